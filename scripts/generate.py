@@ -1,0 +1,31 @@
+"""Writes the JSON Schemas that ship for editors, and prints the one that the agent's types are made from."""
+
+import json
+import sys
+from pathlib import Path
+
+import msgspec
+
+from twintrace.model.agent import Command, Reply, Settings
+from twintrace.model.fixtures import FixtureManifest, Registry
+from twintrace.model.scenario import Scenario
+
+SHIPPED = {"scenario": Scenario, "fixture": FixtureManifest, "registry": Registry}
+
+
+class Protocol(msgspec.Struct):
+    settings: Settings
+    commands: list[Command]
+    reply: Reply
+
+
+def shipped_schema(shape: type) -> str:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(shape)}
+    return json.dumps(schema, separators=(",", ":")) + "\n"
+
+
+if __name__ == "__main__":
+    for name, shape in SHIPPED.items():
+        Path(__file__).parents[1].joinpath(f"src/twintrace/schemas/{name}.json").write_text(shipped_schema(shape))
+    protocol = msgspec.json.schema(Protocol)
+    json.dump({**protocol["$defs"].pop("Protocol"), "$defs": protocol["$defs"]}, sys.stdout)

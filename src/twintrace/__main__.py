@@ -1,0 +1,3 @@
+from twintrace.cli import main
+
+main()

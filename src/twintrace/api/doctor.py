@@ -1,0 +1,62 @@
+"""Whether this machine can run twintrace, found out by trying."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from twintrace.browser.agent import BUNDLED, agent_source
+from twintrace.browser.builds import Build
+from twintrace.browser.engines.find import find_chromium, is_headless_shell
+from twintrace.browser.stage import open_stage
+from twintrace.host.store import open_store, store_path
+from twintrace.model.actions import Activate
+from twintrace.model.errors import InvalidError
+from twintrace.model.scenario import Scenario
+from twintrace.model.targets import Target
+
+DEMO = BUNDLED / "demo"
+
+
+class Check(NamedTuple):
+    name: str
+    ok: bool
+    detail: str
+
+
+def _agent() -> str:
+    agent_source()
+    return f"notices in {BUNDLED / 'THIRD_PARTY_NOTICES.md'}"
+
+
+def _browser() -> str:
+    found = find_chromium()
+    return found if is_headless_shell(found) else f"{found} (chromium-headless-shell would be faster)"
+
+
+def _store() -> str:
+    with open_store():
+        return str(store_path())
+
+
+def _replay() -> str:
+    scenario = Scenario(actions=[Activate(at=0, target=Target(role="button"))])
+    with open_stage({"candidate": Build("demo", folder=DEMO / "baseline")}, mode="controlled", allowlist=[]) as stage:
+        replay = stage.start("candidate", scenario).result()
+    if replay.recording.invalid:
+        raise InvalidError(replay.recording.invalid.reason)
+    return f"a click on the held clock works in {replay.browser.name} {replay.browser.version}"
+
+
+def _schemas() -> str:
+    return str(Path(__file__).parents[1] / "schemas")
+
+
+def diagnose() -> Iterator[Check]:
+    checks: dict[str, Callable[[], str]] = {"agent": _agent, "browser": _browser, "store": _store, "replay": _replay}
+    failures: list[str] = []
+    for name, check in (checks | {"schemas": _schemas}).items():
+        try:
+            yield Check(name, True, check())
+        except InvalidError as error:
+            yield Check(name, False, "needs the above" if str(error) in failures else str(error))
+            failures.append(str(error))

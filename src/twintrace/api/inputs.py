@@ -1,0 +1,27 @@
+"""Reading and checking what a user wrote."""
+
+from pathlib import Path
+
+from twintrace.host.files import read_bytes, read_json
+from twintrace.model.errors import InvalidError
+from twintrace.model.fixtures import FixtureManifest
+from twintrace.model.scenario import Scenario, parse_scenario
+
+DEFAULT_REGISTRY = Path("trace.fixtures.json")
+
+
+def load_scenario(path: Path) -> Scenario:
+    return parse_scenario(read_bytes(path), path)
+
+
+def validate(path: Path) -> Scenario | FixtureManifest:
+    """Checks a scenario, or a fixture's manifest."""
+    is_manifest = read_json(path, dict).get("schema") == "trace.fixture/1"
+    return read_json(path, FixtureManifest) if is_manifest else load_scenario(path)
+
+
+def load_adapter(path: Path | None) -> str | None:
+    try:
+        return read_bytes(path).decode("utf-8-sig") if path else None
+    except UnicodeError:
+        raise InvalidError(f"{path}: not UTF-8 text") from None

@@ -1,0 +1,1 @@
+"""Builds, engines, replay and reduction."""

@@ -1,0 +1,102 @@
+"""Python's end of the agent that runs in the page."""
+
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from twintrace.browser.engines import Engine
+from twintrace.browser.guard import RequestGuard
+from twintrace.core.timeline import Event
+from twintrace.model.actions import Type
+from twintrace.model.agent import Command, Relation, Reply, Settings
+from twintrace.model.errors import InvalidError
+from twintrace.model.requirements import Expression, RelationshipResolves, SingleInteractive
+from twintrace.model.scenario import Scenario
+from twintrace.model.targets import describe
+
+BUNDLED = Path(__file__).parents[1] / "bundled"
+
+_decode_reply = msgspec.json.Decoder(Reply).decode
+
+
+class RefusedError(Exception):
+    """The scenario cannot go on in this page."""
+
+
+@cache
+def agent_source() -> str:
+    try:
+        return (BUNDLED / "agent.js").read_text(encoding="utf-8")
+    except FileNotFoundError:
+        raise InvalidError("this copy of twintrace has no page agent; reinstall it, or run `make setup`") from None
+
+
+def page_scripts(scenario: Scenario, allowlist: list[str], adapter: str | None) -> list[str]:
+    """What runs in each document before the page's own scripts."""
+    requirements = scenario.requirements
+    expressions = {str(index): each for index, each in enumerate(requirements) if isinstance(each, Expression)}
+    settings = Settings(
+        mode=scenario.timing.mode,
+        step_ms=scenario.timing.step_ms,
+        start_ms=scenario.timing.start_ms(),
+        seed=scenario.seed % 2**32,
+        initial_state=scenario.initial_state,
+        fixture=scenario.fixture or None,
+        allowlist=allowlist,
+        observed=scenario.observed,
+        counted=[
+            describe(each.target)
+            for each in requirements
+            if isinstance(each, SingleInteractive) and scenario.target(each.target).role
+        ],
+        relations=[
+            Relation(origin=describe(each.origin), attribute=each.attribute)
+            for each in requirements
+            if isinstance(each, RelationshipResolves)
+        ],
+        expressions=expressions,
+        typed=[action.text for action in scenario.all_actions if isinstance(action, Type)],
+        touch=scenario.uses_touch,
+    )
+    return [
+        f"window.__traceSettings = {msgspec.json.encode(settings).decode()}; __traceAgent();",
+        # Compiled here, where a content security policy cannot forbid it, and apart, so that a typo breaks only one.
+        *(
+            f"(window.__traceExpressions ??= {{}})[{index}] = () => (\n{each.js}\n);"
+            for index, each in expressions.items()
+        ),
+        *([adapter] if adapter else []),
+    ]
+
+
+class Agent:
+    """Gathers commands, so that everything between two inputs costs one call."""
+
+    def __init__(self, engine: Engine, guard: RequestGuard) -> None:
+        self.timeline: list[Event] = []
+        self.now: float = 0
+        self._engine = engine
+        self._guard = guard
+        self._commands: list[Command] = []
+        self._serial = 0
+
+    @property
+    def last_action(self) -> int | None:
+        return next((event.data["index"] for event in reversed(self.timeline) if event.key == "action.start"), None)
+
+    def queue(self, *commands: Command) -> None:
+        self._commands += commands
+
+    def flush(self, *commands: Command) -> Reply:
+        self._serial += 1
+        script = f"__trace.perform({self._serial}, {msgspec.json.encode([*self._commands, *commands]).decode()})"
+        self._commands = []
+        while True:
+            reply = _decode_reply(self._engine.evaluate(script))
+            self.timeline += reply.events
+            self.now = reply.now
+            if reply.refused or self._guard.refused_write:
+                raise RefusedError(reply.refused)
+            if not reply.busy:
+                return reply

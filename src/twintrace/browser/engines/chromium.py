@@ -1,0 +1,231 @@
+"""One tab of Chromium, used again and again."""
+
+import base64
+import time
+from collections.abc import Callable
+
+from twintrace.browser.engines import PageError, Visit
+from twintrace.browser.engines.chromium_flags import flags_for, frames_for
+from twintrace.browser.engines.chromium_input import ChromiumInput
+from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
+from twintrace.browser.guard import origin_of
+from twintrace.model.runs import BrowserIdentity
+from twintrace.model.scenario import Mode
+
+LOAD_SECONDS = 30
+SILENCE_SECONDS = 10
+
+_BLANK_PATH = "/__trace/blank"
+_BLANK_HEADERS = [{"name": "Content-Type", "value": "text/html"}]
+_BLANK_BODY = base64.b64encode(b'<link rel="icon" href="data:,"><script>sessionStorage.clear(); name = ""</script>')
+
+
+class Chromium(ChromiumInput):
+    def __init__(self, executable: str, mode: Mode, agent: str) -> None:
+        super().__init__()
+        frames = frames_for(executable, mode)
+        self.usable = True
+        self._on_demand = frames == "on-demand"
+        self._agent = agent
+        self._visit: Visit | None = None
+        self._context = self._session = self._target = self._version = ""
+        self._scripts: list[str] = []
+        self._url = self._loader = self._origin = ""
+        self._needs_new_tab = True
+        self._real_time = frames == "real-time"
+        self._frame_running = 0
+        self._frame_wanted = ""
+        self._devtools = DevTools(executable, flags_for(frames), self._handle)
+
+    @property
+    def identity(self) -> BrowserIdentity:
+        return BrowserIdentity(name="chromium", version=self._version)
+
+    def close(self) -> None:
+        self.usable = False
+        self._devtools.close()
+
+    def _send(self, method: str, *, answer: bool = True, **parameters: object) -> int:
+        to_browser = method.startswith(("Browser.", "Target.", "Fetch.", "Storage.clearCookies"))
+        return self._devtools.send(method, parameters, "" if to_browser else self._session, answer=answer)
+
+    def _wait(self, until: Callable[[], object], seconds: float, *, give_up: bool = True) -> bool:
+        """Waits for the browser, and meanwhile renders the frames that the page asks for."""
+        deadline = time.monotonic() + seconds
+
+        def something_to_do() -> object:
+            return until() or not self.usable or (self._frame_wanted and self._frame_done())
+
+        while self._devtools.listen(something_to_do, deadline - time.monotonic()):
+            if not self.usable:
+                raise PageError("the page crashed")
+            if until():
+                return True
+            drawn, self._frame_wanted = self._frame_wanted == "draw", ""
+            self._frame_running = self._send("HeadlessExperimental.beginFrame", noDisplayUpdates=not drawn)
+        if give_up:
+            self.usable = False
+            raise PageError(f"the page did not answer for {seconds:g} s; it may be in an endless loop")
+        return False
+
+    def _frame_done(self) -> bool:
+        if self._frame_running and self._devtools.answered(self._frame_running):
+            self._devtools.discard(self._frame_running)
+            self._frame_running = 0
+        return not self._frame_running
+
+    def _result(self, command: int, seconds: float = SILENCE_SECONDS) -> Parameters:
+        self._wait(lambda: self._devtools.answered(command), seconds)
+        return self._devtools.result(command)
+
+    def _call(self, method: str, **parameters: object) -> Parameters:
+        return self._result(self._send(method, answer=True, **parameters), LOAD_SECONDS)
+
+    def _handle(self, event: str, parameters: Parameters) -> None:
+        match event:
+            case "Runtime.bindingCalled":
+                self._frame_wanted = "draw" if self._frame_wanted == "draw" else parameters["payload"]
+            case "Fetch.requestPaused":
+                self._route(parameters)
+            case "Page.frameNavigated" if "parentId" not in parameters["frame"]:
+                frame = parameters["frame"]
+                self._url, self._loader = frame.get("unreachableUrl") or frame["url"], frame["loaderId"]
+            case "Page.javascriptDialogOpening":
+                self._send("Page.handleJavaScriptDialog", answer=False, accept=True)
+            case "Page.windowOpen":
+                self._needs_new_tab = True
+            case "Inspector.targetCrashed":
+                self.usable = False
+
+    def _route(self, paused: Parameters) -> None:
+        url, request = paused["request"]["url"], paused["requestId"]
+        if url.endswith(_BLANK_PATH):
+            response = {"responseCode": 200, "responseHeaders": _BLANK_HEADERS, "body": _BLANK_BODY.decode()}
+            self._send("Fetch.fulfillRequest", answer=False, requestId=request, **response)
+        elif self._visit and self._visit.guard.allows(paused["request"]["method"], url):
+            # Only the storage of the page's own origin is cleared between visits.
+            self._needs_new_tab |= paused["resourceType"] == "Document" and origin_of(url) != origin_of(self._visit.url)
+            self._send("Fetch.continueRequest", answer=False, requestId=request)
+        else:
+            self._send("Fetch.failRequest", answer=False, requestId=request, errorReason="BlockedByClient")
+
+    def _open_tab(self) -> None:
+        if self._context:
+            self._call("Target.disposeBrowserContext", browserContextId=self._context)
+        else:
+            self._version = self._call("Browser.getVersion")["product"].partition("/")[2]
+            # On the browser and not on the tab, so that workers, frames and popups are covered too.
+            self._call("Fetch.enable")
+        self._context = self._call("Target.createBrowserContext")["browserContextId"]
+        self._send("Browser.setDownloadBehavior", answer=False, behavior="deny", browserContextId=self._context)
+        options = {"browserContextId": self._context, "enableBeginFrameControl": self._on_demand}
+        self._target = self._call("Target.createTarget", url="about:blank", **options)["targetId"]
+        self._session = self._call("Target.attachToTarget", targetId=self._target, flatten=True)["sessionId"]
+        self._scripts, self._frame_running, self._frame_wanted = [], 0, ""
+        self._send("Page.enable", answer=False)
+        self._send("Emulation.setFocusEmulationEnabled", answer=False, enabled=True)
+        if self._on_demand:
+            self._send("Runtime.enable", answer=False)
+            self._send("Runtime.addBinding", answer=False, name="__traceFrame")
+        self._call("Page.addScriptToEvaluateOnNewDocument", source=self._agent)
+
+    def _navigate(self, url: str) -> None:
+        loader = self._loader
+        command = self._send("Page.navigate", url=url)
+        if not self._wait(lambda: self._devtools.answered(command), LOAD_SECONDS, give_up=False):
+            self.usable = False
+            raise PageError(f"{url} did not answer in {LOAD_SECONDS} s")
+        started = self._devtools.result(command)
+        if error := started.get("errorText"):
+            self._needs_new_tab = True
+            raise PageError(f"{url} could not be loaded: {error}")
+        self._await_new_document(loader)
+
+    def _await_new_document(self, old_loader: str) -> None:
+        self._wait(lambda: self._loader != old_loader, SILENCE_SECONDS)
+
+    def visit(self, visit: Visit) -> None:
+        """A new tab costs several times what a navigation does, so the old one is wiped when that is enough."""
+        origin = origin_of(visit.url)
+        self._visit, self._origin = None, ""
+        if self._needs_new_tab or self._real_time:
+            self._open_tab()
+            self._forget_input()
+        self._wait(self._frame_done, SILENCE_SECONDS)
+        self._needs_new_tab, self._frame_wanted = False, ""
+        for script in self._scripts:
+            self._send("Page.removeScriptToEvaluateOnNewDocument", answer=False, identifier=script)
+        self._scripts = []
+        # Wiped from a blank page, because a page can still write to storage while it unloads.
+        self._navigate(origin + _BLANK_PATH)
+        self._release_input()
+        self._visit = visit
+        self.resize(visit.viewport.width, visit.viewport.height)
+        wiping = [
+            self._send("Storage.clearDataForOrigin", origin=origin, storageTypes="all"),
+            self._send("Storage.clearCookies", browserContextId=self._context),
+            self._send("Page.resetNavigationHistory"),
+            self._send("Emulation.setTouchEmulationEnabled", enabled=visit.touch),
+        ]
+        adding = [self._send("Page.addScriptToEvaluateOnNewDocument", source=script) for script in visit.scripts]
+        for command in wiping:
+            self._result(command)
+        self._scripts = [self._result(command)["identifier"] for command in adding]
+        self._navigate(visit.url)
+
+    def evaluate(self, script: str) -> str:
+        while True:
+            self._check_origin()
+            loader = self._loader
+            command = self._send("Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True)
+            try:
+                answer = self._result(command)
+            except ProtocolError:
+                self._await_new_document(loader)
+                continue
+            if "exceptionDetails" in answer:
+                self._check_origin()
+                cause = answer["result"].get("description", "").partition("\n")[0]
+                raise PageError(f"the recorder failed in {self._url}: {cause}")
+            self._origin = self._origin or origin_of(self._url)
+            return str(answer["result"]["value"])
+
+    def _check_origin(self) -> None:
+        if self._origin and origin_of(self._url) != self._origin:
+            self._needs_new_tab = True
+            raise PageError(f"the page left for {origin_of(self._url)}")
+
+    def _dispatch(self, method: str, events: list[Parameters], *, with_frames: str = "") -> None:
+        """Sends input and waits until the page has handled it. Moves are only handled at the start of a frame."""
+        for command in [self._send(method, answer=True, **event) for event in events]:
+            deadline = time.monotonic() + SILENCE_SECONDS
+
+            def handled(command: int = command) -> bool:
+                return self._devtools.answered(command)
+
+            self._wait(handled, 0 if with_frames else 0.05, give_up=False)
+            while self._on_demand and not handled() and time.monotonic() < deadline:
+                self._frame_wanted = with_frames or "draw"
+                self._wait(lambda: handled() or (not self._frame_wanted and self._frame_done()), SILENCE_SECONDS)
+            self._frame_wanted = ""
+            try:
+                self._result(command)
+            except ProtocolError as error:
+                raise PageError(f"the browser did not take the input: {error}") from None
+
+    def resize(self, width: int, height: int) -> None:
+        assert self._visit
+        scale = self._visit.viewport.device_scale_factor
+        self._call(
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False
+        )
+
+    def screenshot(self) -> bytes:
+        options = {"format": "png", "optimizeForSpeed": True}
+        if not self._on_demand:
+            return base64.b64decode(self._call("Page.captureScreenshot", **options)["data"])
+        self._wait(self._frame_done, SILENCE_SECONDS)
+        for _ in range(20):
+            if picture := self._call("HeadlessExperimental.beginFrame", screenshot=options).get("screenshotData"):
+                return base64.b64decode(picture)
+        raise PageError("the browser gave no picture of the page")

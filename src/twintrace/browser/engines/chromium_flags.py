@@ -1,0 +1,78 @@
+"""How Chromium is started."""
+
+import os
+import sys
+from typing import Literal
+
+from twintrace.browser.engines.find import is_headless_shell
+from twintrace.model.scenario import Mode
+
+Frames = Literal["on-demand", "unlimited", "real-time"]
+
+_QUIET = [
+    "--headless",
+    "--no-first-run",
+    "--no-startup-window",
+    "--no-default-browser-check",
+    "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-component-update",
+    "--disable-default-apps",
+    "--disable-dev-shm-usage",
+    "--disable-extensions",
+    "--disable-field-trial-config",
+    "--disable-sync",
+    "--mute-audio",
+    "--password-store=basic",
+    "--use-mock-keychain",
+]
+# Requests are checked one by one as well. These close what never becomes a request: sockets, WebRTC and DNS.
+_THIS_MACHINE_ONLY = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1, EXCLUDE ::1",
+    "--no-proxy-server",
+    "--disable-quic",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+]
+_REPEATABLE = [
+    "--allow-pre-commit-input",
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+    "--disable-back-forward-cache",
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-gpu",
+    "--disable-hang-monitor",
+    "--disable-ipc-flooding-protection",
+    "--disable-renderer-backgrounding",
+    "--force-color-profile=srgb",
+    "--hide-scrollbars",
+    # RenderDocument builds a new compositor for each navigation, which makes a page load half as long again.
+    "--disable-features=RenderDocument,PaintHolding,HttpsUpgrades,MediaRouter,Translate,OptimizationHints,"
+    "OverscrollHistoryNavigation,SpareRendererForSitePerProcess,DeferRendererTasksAfterInput",
+]
+_HELD = [
+    # Without this, a frame that paints nothing waits 17 ms.
+    "--run-all-compositor-stages-before-draw",
+    "--disable-checker-imaging",
+    "--disable-new-content-rendering-timeout",
+    "--disable-smooth-scrolling",
+    "--disable-threaded-animation",
+]
+_FRAMES: dict[Frames, list[str]] = {
+    "on-demand": [*_HELD, "--enable-begin-frame-control"],
+    "unlimited": [*_HELD, "--disable-frame-rate-limit"],
+    "real-time": [],
+}
+
+
+def frames_for(executable: str, mode: Mode) -> Frames:
+    """Only the headless shell can render on demand, and not on macOS. The others spin a core on empty frames."""
+    if mode == "wall":
+        return "real-time"
+    return "on-demand" if is_headless_shell(executable) and sys.platform != "darwin" else "unlimited"
+
+
+def flags_for(frames: Frames) -> list[str]:
+    # Chromium's sandbox cannot start as root. Some systems deny it to everyone.
+    unsandboxed = os.geteuid() == 0 or os.environ.get("TWINTRACE_NO_SANDBOX")
+    return [*_QUIET, *_THIS_MACHINE_ONLY, *_REPEATABLE, *_FRAMES[frames], *(["--no-sandbox"] if unsandboxed else [])]

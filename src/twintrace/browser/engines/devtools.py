@@ -1,0 +1,123 @@
+"""Starts Chromium and speaks the DevTools protocol to it over a pair of pipes.
+
+A pipe opens no port for a page or another user to find, and the browser ends when it closes.
+"""
+
+import os
+import select
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from twintrace.host.processes import Child
+from twintrace.model.errors import InvalidError
+
+Parameters = dict[str, Any]
+
+# Chromium reads commands from descriptor 3 and answers on 4.
+_REDIRECT = 'exec "$@" 3<&0 4>&1 </dev/null >&2'
+
+
+class ProtocolError(Exception):
+    """The browser refused a command."""
+
+
+class _Message(msgspec.Struct, gc=False):
+    id: int = 0
+    result: Parameters = {}
+    error: Parameters | None = None
+    method: str = ""
+    params: Parameters = {}
+
+
+_decode = msgspec.json.Decoder(_Message).decode
+
+
+class DevTools:
+    def __init__(self, executable: str, flags: list[str], on_event: Callable[[str, Parameters], None]) -> None:
+        profile = tempfile.mkdtemp(prefix="twintrace-")
+        self._executable = executable
+        self._log = Path(profile, "browser.log")
+        flags = [*flags, "--remote-debugging-pipe", f"--user-data-dir={profile}"]
+        with self._log.open("wb") as log:
+            self._child = Child(
+                # A killed Chromium leaves its sockets in TMPDIR, so that is removed with the profile.
+                ["/bin/sh", "-c", _REDIRECT, "chromium", "env", f"TMPDIR={profile}", executable, *flags],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                scratch=profile,
+            )
+        process = self._child.process
+        assert process.stdin and process.stdout
+        self._commands, self._answers = process.stdin.fileno(), process.stdout.fileno()
+        self._poll = select.poll()
+        self._poll.register(self._answers, select.POLLIN)
+        self._on_event = on_event
+        self._partial: list[bytes] = []
+        self._last_id = 0
+        self._awaited: dict[int, _Message | None] = {}
+
+    def send(self, method: str, parameters: Parameters | None = None, session: str = "", *, answer: bool = True) -> int:
+        """Sends a command without waiting. Its answer is kept for `result`, if it is wanted."""
+        self._last_id += 1
+        message = {"id": self._last_id, "method": method, "params": parameters or {}}
+        unsent = memoryview(msgspec.json.encode(message | {"sessionId": session} if session else message) + b"\0")
+        try:
+            while unsent:
+                unsent = unsent[os.write(self._commands, unsent) :]
+        except BrokenPipeError:
+            raise self._died() from None
+        if answer:
+            self._awaited[self._last_id] = None
+        return self._last_id
+
+    def answered(self, command: int) -> bool:
+        return self._awaited[command] is not None
+
+    def discard(self, command: int) -> None:
+        del self._awaited[command]
+
+    def result(self, command: int) -> Parameters:
+        """Takes the answer to a command that has been `answered`."""
+        message = self._awaited.pop(command)
+        assert message
+        if message.error:
+            raise ProtocolError(message.error["message"])
+        return message.result
+
+    def listen(self, until: Callable[[], object], seconds: float) -> bool:
+        """Handles what the browser sends until the condition holds, and says whether that was in time."""
+        deadline = time.monotonic() + seconds
+        while not until():
+            left = deadline - time.monotonic()
+            if left <= 0 or not self._poll.poll(left * 1000):
+                return False
+            chunk = os.read(self._answers, 1 << 16)
+            if not chunk:
+                raise self._died()
+            *ends, rest = chunk.split(b"\0")
+            for end in ends:
+                text, self._partial = b"".join([*self._partial, end]), []
+                self._take(_decode(text))
+            self._partial.append(rest)
+        return True
+
+    def _take(self, message: _Message) -> None:
+        if message.method:
+            self._on_event(message.method, message.params)
+        elif message.id in self._awaited:
+            self._awaited[message.id] = message
+
+    def _died(self) -> InvalidError:
+        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
+        starting = self._last_id < 10 and lines
+        return InvalidError(f"the browser {self._executable} ended unexpectedly{f': {lines[-1]}' if starting else ''}")
+
+    def close(self) -> None:
+        self._child.stop()

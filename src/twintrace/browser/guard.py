@@ -1,0 +1,36 @@
+"""Which requests a page may make. Actions are repeated many times and in parallel, so they must do no harm."""
+
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from twintrace.host.server import LOOPBACK_HOSTS
+
+_READING_METHODS = ("GET", "HEAD", "OPTIONS")
+
+
+def origin_of(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+
+
+def _server(url: str) -> str:
+    return origin_of(url).replace("//localhost", "//127.0.0.1")
+
+
+@dataclass
+class RequestGuard:
+    own_servers: tuple[str, ...]
+    allow_writes: bool
+    blocked: set[str] = field(default_factory=set)
+    refused_write: str | None = None
+
+    def allows(self, method: str, url: str) -> bool:
+        parts = urlsplit(url)
+        if parts.hostname not in LOOPBACK_HOSTS:
+            self.blocked.add(origin_of(url))
+            return False
+        if method in _READING_METHODS or self.allow_writes or _server(url) in map(_server, self.own_servers):
+            return True
+        # The query is left out, since it may hold a token or typed text.
+        self.refused_write = self.refused_write or f"{method} {origin_of(url)}{parts.path}"
+        return False

@@ -1,0 +1,55 @@
+"""The command line: parse, call the API, print. A command's module is loaded only when it is used."""
+
+import signal
+import sys
+from importlib import import_module
+
+import click
+
+from twintrace import __version__
+from twintrace.cli.output import echo, echo_json
+from twintrace.model.errors import InvalidError
+
+COMMANDS = ("demo", "run", "reduce", "replay", "report", "serve", "validate", "verify", "fixtures", "doctor")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"twintrace.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            echo("Interrupted.", error=True)
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            raise
+        except (InvalidError, OSError) as error:
+            echo(f"INVALID: {error}", error=True)
+            if ctx.meta.get("json"):
+                echo_json({"verdict": "invalid", "sentence": str(error)})
+            ctx.exit(2)
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="twintrace %(version)s")
+@click.pass_context
+def twintrace(context: click.Context) -> None:
+    """Replay two builds through the same steps, and shrink what broke to the least that shows it."""
+    if not context.invoked_subcommand:
+        echo(context.get_help())
+
+
+def main() -> None:
+    # Unwinding, rather than dying, closes the run's record.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        twintrace(prog_name="twintrace")
+    except Exception:
+        # Python's own code for this is 1, which would read as a failure of the build.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(3)

@@ -1,0 +1,41 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from twintrace.api.inputs import DEFAULT_REGISTRY
+
+PATH = click.Path(path_type=Path)
+
+run_folder_argument = click.argument("run_folder", type=PATH)
+registry_option = click.option(
+    "--registry", type=PATH, default=DEFAULT_REGISTRY, show_default=True, help="Where fixture@build is looked up."
+)
+
+
+def _remember_json(context: click.Context, _: click.Parameter, wanted: bool) -> bool:
+    context.meta["json"] = wanted
+    return wanted
+
+
+json_option = click.option("--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON object.")
+
+
+def access_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Passes them to the command as one `access`."""
+
+    @registry_option
+    @click.option("--adapter", type=PATH, help="A script that defines window.__traceFixture for a page that has none.")
+    @click.option("--allow-writes", is_flag=True, help="Let the page write to servers that twintrace did not start.")
+    @click.option("--workers", type=click.IntRange(1, 256), help="How many browsers to use.  [default: one a core]")
+    @wraps(command)
+    def with_access(registry: Path, adapter: Path | None, allow_writes: bool, workers: int | None, **rest: Any) -> None:
+        from twintrace.api.run import Access
+
+        command(access=Access(registry, adapter, allow_writes, workers), **rest)
+
+    return with_access

@@ -1,0 +1,38 @@
+"""Showing that long work is going on, and stopping it gently."""
+
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from twintrace.cli.output import echo
+
+
+@contextmanager
+def status_line(first: str) -> Iterator[Callable[[str], None]]:
+    """One line that changes in place on a terminal. A log gets a line for each change."""
+    if not sys.stderr.isatty():
+        yield lambda text: echo(text, error=True)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(first)) as status:
+        yield lambda text: status.update(Text(text))
+
+
+@contextmanager
+def gentle_interrupt() -> Iterator[Callable[[], bool]]:
+    """The first Ctrl-C only makes the given function true. The second interrupts."""
+    asked = threading.Event()
+
+    def ask_to_stop(*_: object) -> None:
+        asked.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    before = signal.signal(signal.SIGINT, ask_to_stop)
+    try:
+        yield asked.is_set
+    finally:
+        signal.signal(signal.SIGINT, before)

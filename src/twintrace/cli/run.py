@@ -1,0 +1,89 @@
+"""`twintrace run`, and how a verdict is printed."""
+
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from twintrace.api import run as api
+from twintrace.cli.options import PATH, access_options, json_option
+from twintrace.cli.output import echo, echo_json
+from twintrace.model.scenario import Mode
+
+_COLOURS = ("green", "red", "yellow")
+
+
+def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
+    comparison = result.comparison
+    escaped = sorted({channel for recording in result.case.recordings.values() for channel in recording.escaped})
+    if as_json:
+        paths = {"folder": str(result.folder.absolute()), "report": str(result.report.absolute())}
+        echo_json(
+            msgspec.to_builtins(comparison) | {"id": result.id, "escaped": escaped, "notes": result.notes} | paths
+        )
+        return
+    echo(comparison.sentence, heading=f"{comparison.verdict.upper()}: ", colour=_COLOURS[comparison.exit_code])
+    for label, violations in (("Also", comparison.introduced), ("In both builds", comparison.shared)):
+        for violation in violations:
+            if violation.sentence not in comparison.sentence:
+                echo(f"{label}: {violation.sentence}")
+    candidate = comparison.judgements["candidate"]
+    if not candidate.invalid:
+        if idle := [each.kind for each in candidate.requirements if each.status == "not-exercised"]:
+            echo(f"Not exercised: {', '.join(idle)}")
+        if candidate.unseen:
+            echo(f"Never on the page: {', '.join(candidate.unseen)}")
+    if escaped:
+        echo(f"Escaped the clock: {', '.join(escaped)}")
+    for note in result.notes:
+        echo(note)
+    echo(f"Report: {result.report}")
+
+
+@click.command()
+@click.argument("scenario", type=PATH)
+@click.option("--baseline", metavar="BUILD", help="The build to compare with. Without one, verdicts are pass and fail.")
+@click.option("--candidate", metavar="BUILD", help="The build to judge: a folder, a local URL or fixture@build.")
+@click.option("--baseline-url", hidden=True)
+@click.option("--candidate-url", hidden=True)
+@click.option("--out", type=PATH, help="The run folder.  [default: .trace/<scenario id>]")
+@click.option("--mode", type=click.Choice(["controlled", "wall"]), help="Held or real time.  [default: the scenario's]")
+@click.option("--browser", type=click.Choice(["chromium"]), expose_value=False, help="The engine.")
+@click.option(
+    "--allowlist", metavar="KEY,KEY", help="The state keys to record.  [default: the manifest's, or those named]"
+)
+@click.option("--no-screenshots", is_flag=True, help="Take no pictures.")
+@access_options
+@json_option
+def run(
+    scenario: Path,
+    baseline: str | None,
+    candidate: str | None,
+    baseline_url: str | None,
+    candidate_url: str | None,
+    out: Path | None,
+    mode: Mode | None,
+    allowlist: str | None,
+    no_screenshots: bool,
+    access: api.Access,
+    as_json: bool,
+) -> None:
+    """Replay a scenario on two builds and judge them.
+
+    Exits 0 for pass or fixed, 1 for a failure, and 2 when there is no verdict on the build.
+    """
+    if not (candidate := candidate_url or candidate):
+        raise click.UsageError("Missing option '--candidate'.")
+    result = api.run(
+        scenario,
+        baseline=baseline_url or baseline,
+        candidate=candidate,
+        out=out,
+        mode=mode,
+        allowlist=None if allowlist is None else [key.strip() for key in allowlist.split(",") if key.strip()],
+        screenshots=not no_screenshots,
+        access=access,
+    )
+    print_result(result, as_json=as_json)
+    sys.exit(result.comparison.exit_code)

@@ -1,0 +1,23 @@
+"""`twintrace validate`."""
+
+from pathlib import Path
+
+import click
+
+from twintrace.api import inputs
+from twintrace.cli.options import PATH
+from twintrace.cli.output import echo
+from twintrace.model.scenario import Scenario
+
+
+@click.command()
+@click.argument("files", type=PATH, nargs=-1, required=True)
+def validate(files: tuple[Path, ...]) -> None:
+    """Check scenarios and manifests without running them."""
+    for path in files:
+        found = inputs.validate(path)
+        if isinstance(found, Scenario):
+            counts = {"action": len(found.all_actions), "requirement": len(found.requirements)}
+        else:
+            counts = {"build": len(found.builds)}
+        echo(f"{found.id}: {', '.join(f'{count} {noun}' + 's' * (count != 1) for noun, count in counts.items())}")

@@ -1,0 +1,1 @@
+"""Timelines and shrinking. Nothing here knows of a browser, a process or a disk."""

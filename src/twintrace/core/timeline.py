@@ -1,0 +1,18 @@
+"""The one event type that every recording is made of."""
+
+from typing import Any
+
+import msgspec
+
+
+class Event(msgspec.Struct, gc=False):
+    """Something that happened. A timeline is a list of these, in the order in which they happened."""
+
+    t_ms: int | float
+    source: str
+    event: str
+    data: dict[str, Any] = {}
+
+    @property
+    def key(self) -> str:
+        return f"{self.source}.{self.event}"

@@ -1,0 +1,1 @@
+"""The machine: files, child processes, servers, workers and the run store."""

@@ -1,0 +1,60 @@
+"""Spreads jobs over workers, each of which owns something costly, such as a browser."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import LifoQueue
+from typing import Generic, Protocol, TypeVar
+
+Job = TypeVar("Job", contravariant=True)
+Result = TypeVar("Result")
+Result_co = TypeVar("Result_co", covariant=True)
+
+
+class Worker(Protocol[Job, Result_co]):
+    def __call__(self, job: Job, /) -> Result_co: ...
+
+    def close(self) -> None:
+        """May be called from another thread during a job, which must then end soon."""
+
+
+class Pool(Protocol[Job, Result]):
+    @property
+    def width(self) -> int:
+        """How many jobs run at once."""
+
+    def submit(self, job: Job) -> Future[Result]: ...
+
+
+class LocalPool(Generic[Job, Result]):
+    """Workers on threads. That is enough, since their work is done in other processes."""
+
+    def __init__(self, make_worker: Callable[[], Worker[Job, Result]], width: int) -> None:
+        self.width = width
+        self._workers = [make_worker() for _ in range(width)]
+        # The most recent worker goes first, so one that has never been needed is never started.
+        self._idle: LifoQueue[Worker[Job, Result]] = LifoQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._threads = ThreadPoolExecutor(width)
+
+    def submit(self, job: Job) -> Future[Result]:
+        return self._threads.submit(self._work, job)
+
+    def _work(self, job: Job) -> Result:
+        worker = self._idle.get()
+        try:
+            return worker(job)
+        finally:
+            self._idle.put(worker)
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        with ThreadPoolExecutor(self.width) as closing:
+            for worker in self._workers:
+                closing.submit(worker.close)
+        self._threads.shutdown()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,111 @@
+"""The run store: one row for every command that does work, in SQLite."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from twintrace.model.errors import InvalidError
+
+VERSION = 1
+_CREATE = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS runs (
+    id TEXT PRIMARY KEY,
+    kind TEXT NOT NULL,
+    status TEXT NOT NULL,
+    started_at TEXT NOT NULL,
+    finished_at TEXT,
+    command TEXT NOT NULL,
+    cwd TEXT NOT NULL,
+    git_sha TEXT,
+    owner_pid INTEGER NOT NULL,
+    metadata_json TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS runs_by_status ON runs (status, started_at);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+@dataclass
+class RunRecord:
+    """What the command fills in as it goes. It stays an `error` unless the command says otherwise."""
+
+    id: str
+    status: Literal["pass", "fail", "error"] = "error"
+    git_sha: str | None = None
+    metadata: dict[str, object] = field(default_factory=dict)
+
+    def conclude(self, exit_code: int, **metadata: object) -> None:
+        self.status = "pass" if exit_code == 0 else "fail" if exit_code == 1 else "error"
+        self.metadata |= metadata
+
+
+def store_path() -> Path:
+    if folder := os.environ.get("TWINTRACE_DATA_DIR"):
+        return Path(folder, "runs.sqlite")
+    from platformdirs import user_data_path
+
+    return user_data_path("twintrace") / "runs.sqlite"
+
+
+@contextmanager
+def open_store() -> Iterator[sqlite3.Connection]:
+    path = store_path()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as store:
+            (version,) = store.execute("PRAGMA user_version").fetchone()
+            if version > VERSION:
+                raise InvalidError(f"{path} was written by a newer twintrace; upgrade, or set TWINTRACE_DATA_DIR")
+            if not version:
+                _create(store)
+            store.execute("PRAGMA synchronous = NORMAL")
+            yield store
+    except (OSError, sqlite3.Error) as error:
+        raise InvalidError(f"cannot use the run store {path}: {error}; TWINTRACE_DATA_DIR moves it") from None
+
+
+def _create(store: sqlite3.Connection) -> None:
+    # SQLite does not wait for a change of journal mode as it does for other locks, and two commands may start at once.
+    for tries_left in reversed(range(100)):
+        try:
+            store.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
+                raise
+            time.sleep(0.02)
+    store.executescript(_CREATE)
+
+
+@contextmanager
+def recorded(kind: str, command: str, **metadata: object) -> Iterator[RunRecord]:
+    record = RunRecord(f"{kind}-{os.urandom(6).hex()}", metadata=metadata)
+    with open_store() as store:
+        store.execute(
+            "INSERT INTO runs VALUES (?, ?, 'running', ?, NULL, ?, ?, NULL, ?, ?)",
+            (record.id, kind, _now(), command, str(Path.cwd()), os.getpid(), json.dumps(metadata)),
+        )
+    try:
+        yield record
+    except BaseException as error:
+        record.metadata["error"] = str(error) or type(error).__name__
+        raise
+    finally:
+        with open_store() as store:
+            store.execute(
+                "UPDATE runs SET status = ?, finished_at = ?, git_sha = ?, metadata_json = ? WHERE id = ?",
+                (record.status, _now(), record.git_sha, json.dumps(record.metadata), record.id),
+            )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,1 @@
+"""Requirements and verdicts, as pure functions of recordings."""

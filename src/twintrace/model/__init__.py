@@ -1,0 +1,1 @@
+"""The versioned shapes of what users write and what we save."""

@@ -1,0 +1,159 @@
+"""What Python and the agent in the page say to each other. The agent's TypeScript types are generated from this."""
+
+from typing import Literal
+
+from twintrace.core.timeline import Event
+from twintrace.model.base import Saved, State
+from twintrace.model.requirements import Expression, RelationAttribute
+from twintrace.model.scenario import FixtureIdentity, Mode
+from twintrace.model.targets import Target
+
+
+class Relation(Saved):
+    origin: str
+    attribute: RelationAttribute
+
+
+class Settings(Saved):
+    """Set before any script of the page runs."""
+
+    mode: Mode
+    step_ms: int
+    start_ms: int
+    seed: int
+    initial_state: State
+    fixture: FixtureIdentity | None
+    allowlist: list[str]
+    observed: dict[str, Target]
+    counted: list[str]
+    relations: list[Relation]
+    expressions: dict[str, Expression]
+    typed: list[str]
+    touch: bool
+
+
+class Position(Saved):
+    x: float
+    y: float
+
+
+class Sought(Saved):
+    """A target, and what to call it if it cannot be found."""
+
+    target: Target
+    called: str
+
+
+class BaseCommand(Saved, tag_field="do", tag=str.lower):
+    pass
+
+
+class Start(BaseCommand):
+    """Waits for the page, proves that the clock holds, and begins recording at time 0."""
+
+
+class Advance(BaseCommand):
+    """Steps the clock to `to`. With `pause_at`, stops at the last step that ends by then."""
+
+    to: float
+    pause_at: float | None
+
+
+class Begin(BaseCommand):
+    index: int
+    cleanup: bool
+    type: str
+    label: str
+    requires: State
+
+
+class Located(BaseCommand):
+    target: Sought
+
+
+class Focus(Located):
+    pass
+
+
+class Reveal(Located):
+    """Scrolls the target into view, if it is not."""
+
+
+class Aim(Located):
+    """Answers with where the pointer should go: at `fraction` of the box, or else wherever the target shows."""
+
+    fraction: Position | None
+    purpose: Literal["click", "press", "point"]
+
+
+class Scroll(Located):
+    top: float
+
+
+class Select(Located):
+    value: str
+
+
+class Request(BaseCommand):
+    state: State
+
+
+class Back(BaseCommand):
+    pass
+
+
+class Wait(BaseCommand):
+    state: State
+    until: float
+
+
+class Settle(BaseCommand):
+    """Lets the page finish reacting to input. `scrolling` waits for the compositor too."""
+
+    scrolling: bool
+
+
+class Resized(BaseCommand):
+    """Waits until the page has this size."""
+
+    width: int
+    height: int
+
+
+class End(BaseCommand):
+    """Ends the action. If it pressed, the press must have landed at `pressed`."""
+
+    pressed: Position | None
+
+
+class Mark(BaseCommand):
+    phase: Literal["cleanup", "end"]
+
+
+Command = (
+    Start
+    | Advance
+    | Begin
+    | Focus
+    | Reveal
+    | Aim
+    | Scroll
+    | Select
+    | Request
+    | Back
+    | Wait
+    | Settle
+    | Resized
+    | End
+    | Mark
+)
+
+
+class Reply(Saved):
+    """`busy` is a sign of life: ask again. `refused` says why the scenario cannot go on."""
+
+    busy: bool
+    refused: str | None
+    now: float
+    aim: Position | None
+    events: list[Event]

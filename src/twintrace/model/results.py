@@ -1,0 +1,106 @@
+"""Recordings, and what the judges make of them."""
+
+from typing import Literal
+
+from twintrace.core.timeline import Event
+from twintrace.model.base import Saved
+
+Side = Literal["baseline", "candidate"]
+Status = Literal["held", "broken", "not-exercised"]
+Verdict = Literal["pass", "fixed", "regression", "shared-failure", "fail", "invalid", "diverged"]
+
+EXIT_CODES: dict[Verdict, int] = {
+    "pass": 0,
+    "fixed": 0,
+    "regression": 1,
+    "shared-failure": 1,
+    "fail": 1,
+    "invalid": 2,
+    "diverged": 2,
+}
+
+
+class Interruption(Saved):
+    """Why a replay could not go on, and in which action. With `whole_run`, it is no difference between builds."""
+
+    reason: str
+    action_index: int | None = None
+    whole_run: bool = False
+
+
+class Picture(Saved):
+    """The page at a time, once `actions_done` actions had been done."""
+
+    t_ms: int | float
+    actions_done: int
+    path: str
+
+
+class Recording(Saved, kw_only=True):
+    schema: Literal["twintrace.recording/1"] = "twintrace.recording/1"
+    invalid: Interruption | None = None
+    blocked: list[str] = []
+    timeline: list[Event]
+
+    @property
+    def escaped(self) -> list[str]:
+        """What the page used that the clock does not hold."""
+        return sorted({event.data["channel"] for event in self.timeline if event.key == "clock.escaped"})
+
+
+class Moment(Saved):
+    """`seq` is a place in the timeline. `tick` counts steps of the clock and starts of actions."""
+
+    seq: int
+    t: int | float
+    tick: int
+
+
+class Violation(Saved):
+    requirement: str
+    index: int
+    category: str
+    sentence: str
+    at: Moment
+    actions_done: int
+    target: str | None
+    fingerprint: str
+
+
+class RequirementResult(Saved):
+    index: int
+    kind: str
+    status: Status
+
+
+class Judgement(Saved):
+    """One build against the scenario. `unseen` names the required targets that never matched an element."""
+
+    invalid: Interruption | None
+    violations: list[Violation]
+    requirements: list[RequirementResult]
+    unseen: list[str]
+
+    def violation(self, fingerprint: str) -> Violation | None:
+        return next((violation for violation in self.violations if violation.fingerprint == fingerprint), None)
+
+
+class Comparison(Saved, kw_only=True):
+    schema: Literal["twintrace.comparison/1"] = "twintrace.comparison/1"
+    verdict: Verdict
+    sentence: str
+    introduced: list[Violation] = []
+    resolved: list[Violation] = []
+    shared: list[Violation] = []
+    judgements: dict[Side, Judgement]
+    notes: list[str] = []
+    pictures: dict[Side, list[Picture]] = {}
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    @property
+    def failure(self) -> Violation | None:
+        """The violation that a failing verdict rests on."""
+        return (self.introduced + self.shared)[0] if self.exit_code == 1 else None

@@ -1,0 +1,154 @@
+"""The files of a run folder that describe the run (`trace.run/1`) and its reduction (`trace.reduction/1`)."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from twintrace.core.shrink import Outcome
+from twintrace.model.base import Saved
+from twintrace.model.results import Comparison, Recording, Side
+from twintrace.model.scenario import FixtureIdentity, Mode, Scenario, Viewport
+
+CaseName = Literal["original", "reduced"]
+Stopped = Literal["minimal", "attempts", "time", "cancelled"]
+
+
+class Source(Saved):
+    commit: str | None
+    dirty: bool | None
+
+
+class BrowserIdentity(Saved):
+    name: str
+    version: str
+
+
+class Environment(Saved):
+    os: str
+    hardware: str
+    browser: BrowserIdentity
+    power: str | None = None
+    node: str | None = None
+
+
+class ScenarioIdentity(Saved):
+    id: str
+    path: str
+    sha256: str
+    seed: int
+    viewport: Viewport
+
+
+class FixtureUsed(Saved):
+    id: str | None
+    version: str | None
+    state_allowlist: list[str]
+
+
+class BuildIdentity(Saved):
+    ref: str
+    url: str
+    sha256: str | None
+
+
+class Manifest(Saved, kw_only=True):
+    schema: Literal["trace.run/1"]
+    command: str
+    source: Source
+    dependencies: dict[str, str]
+    environment: Environment
+    scenario: ScenarioIdentity
+    fixture: FixtureUsed
+    baseline: BuildIdentity | None
+    candidate: BuildIdentity
+    mode: Mode
+    warmup: int = 0
+    repetitions: int = 1
+    exclusions: list[str] = []
+    recorder_sha256: str
+    adapter: bool
+    screenshots: bool = True
+    files: dict[str, str] = {}
+
+    @property
+    def builds(self) -> dict[Side, BuildIdentity]:
+        builds: dict[Side, BuildIdentity | None] = {"baseline": self.baseline, "candidate": self.candidate}
+        return {side: build for side, build in builds.items() if build}
+
+
+class Kept(NamedTuple):
+    """One action of the original scenario in a smaller one: its place there, its new time, and how much it types."""
+
+    position: int
+    at: int
+    characters: int | None
+
+
+class Attempt(Saved):
+    kept: tuple[Kept, ...]
+    outcome: Outcome
+
+
+class Progress(Saved, kw_only=True):
+    schema: Literal["twintrace.reduction-progress/1"] = "twintrace.reduction-progress/1"
+    scenario_hash: str
+    fingerprint: str
+    attempts: list[Attempt]
+
+
+class Reproduction(Saved):
+    reproduced: int
+    runs: int
+
+    @property
+    def is_certain(self) -> bool:
+        return 0 < self.runs == self.reproduced
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The first two bound the search. The runs before and after it are not counted."""
+
+    max_attempts: int = 60
+    max_seconds: float = 120
+    confirm_runs: int = 3
+    reproduction_runs: int = 10
+
+
+class Reduction(Saved, kw_only=True):
+    schema: Literal["trace.reduction/1"] = "trace.reduction/1"
+    status: Literal["reduced", "unstable", "not-reproduced"]
+    fingerprint: str
+    fixture: FixtureIdentity | None
+    seed: int
+    original_actions: int
+    reduced_actions: int
+    attempts: int
+    outcomes: dict[Outcome, int]
+    stopped: Stopped | None
+    one_minimal: bool
+    elapsed_ms: int
+    kept_indices: list[int]
+    distinct_behaviors: int
+    original_reproduction: Reproduction
+    reduced_reproduction: Reproduction
+    baseline_reproduction: Reproduction
+
+    @property
+    def sentence(self) -> str:
+        original, reduced, baseline = self.original_reproduction, self.reduced_reproduction, self.baseline_reproduction
+        if not reduced.runs:
+            return f"The whole scenario reproduced {original.reproduced} of {original.runs}, so it was not reduced."
+        early = {"attempts": " (out of attempts)", "time": " (out of time)", "cancelled": " (cancelled)"}
+        return (
+            f"From {self.original_actions} actions to {self.reduced_actions} in {self.attempts} attempts"
+            f"{early.get(str(self.stopped), '')}: reproduced {reduced.reproduced} of {reduced.runs}"
+            + (f", baseline {baseline.reproduced} of {baseline.runs}" if baseline.runs else "")
+        )
+
+
+class Case(Saved):
+    """A scenario with its recordings and their verdict."""
+
+    scenario: Scenario
+    recordings: dict[Side, Recording]
+    comparison: Comparison

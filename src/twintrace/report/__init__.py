@@ -1,0 +1,1 @@
+"""Reports, made from saved results alone."""

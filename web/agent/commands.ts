@@ -1,0 +1,206 @@
+// Carries out what Python asks for.
+import * as acting from "./acting";
+import { connectAdapter, requestState, unmet } from "./adapter";
+import { noteEscapesAtStart } from "./escapes";
+import { realFrame } from "./frames";
+import type { Begin, End, Mark, Protocol, Reply, Resized } from "./model.generated";
+import { clearRealTimeout, listen, nextTask, realNow, realOrigin, realTimeout, sleep } from "./natives";
+import { checkpoint, recordExpressions, sample } from "./recorder";
+import { countResources, markLongLived } from "./resources";
+import { everyElement } from "./roots";
+import { emit, now, page, Refusal, run, settings } from "./run";
+import { advance, isAtRest, proveClock, settle, settleAfterInput } from "./stepper";
+
+type Command = Protocol["commands"][number];
+
+const SIGN_OF_LIFE_MS = 1000;
+const LOAD_PATIENCE_MS = 30_000;
+const RESIZE_PATIENCE_MS = 5000;
+/** A page that said it was leaving and is still here met a download, or a response with no content. */
+const LEAVING_PATIENCE_MS = 3000;
+const PRESS_TOLERANCE_PX = 3;
+const SCROLL_FRAMES = 3;
+
+let documentReady = false;
+let work: Promise<string | null> | undefined;
+
+async function prepareDocument(): Promise<void> {
+  if (document.readyState !== "complete") {
+    await new Promise<void>((resume, fail) => {
+      listen(document, "readystatechange", () => document.readyState === "complete" && resume());
+      realTimeout(() => fail(new Refusal("the page did not finish loading in 30 s")), LOAD_PATIENCE_MS);
+    });
+    await nextTask();
+  }
+  const [{ responseStatus = 0 } = {}] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
+  if (responseStatus >= 400 && !run.started) throw new Refusal(`${location.href} answered ${responseStatus}`);
+  await drawn(1);
+  await settle();
+  if (document.fonts.status === "loading") await document.fonts.ready.then(settle);
+  await connectAdapter(settle);
+  if (!run.started && settings.mode === "controlled" && run.time < 0) await proveClock();
+  const elements = everyElement();
+  markLongLived(elements);
+  noteEscapesAtStart(elements);
+  documentReady = true;
+  if (run.started) emit("page", "loaded");
+  sample();
+}
+
+async function drawn(frames: number): Promise<void> {
+  page.needsDrawing++;
+  for (let frame = 0; frame < frames; frame++) await realFrame();
+  page.needsDrawing--;
+}
+
+function start(): void {
+  Object.assign(run, { started: true, tick: 0, wallStart: realOrigin + realNow() });
+  Object.assign(run, { resourcesAtStart: countResources(), firstHistoryEntry: acting.historyEntry() });
+  emit("run", "start");
+  sample();
+  checkpoint();
+}
+
+function begin({ index, cleanup, type, label, requires }: Begin): void {
+  if (run.action >= 0 && isAtRest()) recordExpressions("settled");
+  run.tick++;
+  run.action = index;
+  run.pressedAt = null;
+  emit("action", "start", { index, cleanup, type, label, elements: document.getElementsByTagName("*").length });
+  const lacking = unmet(requires);
+  if (lacking) throw new Refusal(`it requires ${lacking}`);
+}
+
+async function resized({ width, height }: Resized): Promise<void> {
+  const deadline = realNow() + RESIZE_PATIENCE_MS;
+  while (innerWidth !== width || innerHeight !== height) {
+    if (realNow() > deadline) throw new Refusal(`the window is ${innerWidth} x ${innerHeight}`);
+    await realFrame();
+  }
+  emit("viewport", "resized", { width, height });
+}
+
+async function end({ pressed }: End): Promise<void> {
+  const landed = run.pressedAt;
+  if (pressed && !landed) throw new Refusal(`the press at ${pressed.x}, ${pressed.y} did not reach the page`);
+  if (
+    pressed &&
+    landed &&
+    Math.max(Math.abs(landed.x - pressed.x), Math.abs(landed.y - pressed.y)) > PRESS_TOLERANCE_PX
+  ) {
+    throw new Refusal(`the press was aimed at ${pressed.x}, ${pressed.y} but landed at ${landed.x}, ${landed.y}`);
+  }
+  page.needsFrame = true;
+  await settleAfterInput();
+  if (page.leaving) return;
+  emit("action", "end", { index: run.action });
+  checkpoint();
+}
+
+function mark({ phase }: Mark): void {
+  if (phase === "end") {
+    recordExpressions("settled", "end");
+    checkpoint();
+  }
+  emit("run", phase);
+  run.tick++;
+}
+
+/** Commands that take time are cut short when the page leaves, and run again in the next document. */
+async function take(command: Command): Promise<boolean> {
+  switch (command.do) {
+    case "advance":
+      await advance(command.to, command.pauseAt);
+      break;
+    case "wait":
+      await advance(command.until, null, () => !unmet(command.state));
+      if (unmet(command.state) && !page.leaving) emit("wait", "timeout", { index: run.action });
+      break;
+    case "settle":
+      if (command.scrolling) await drawn(SCROLL_FRAMES);
+      await settleAfterInput();
+      break;
+    case "resized":
+      await resized(command);
+      break;
+    case "end":
+      await end(command);
+      break;
+    default:
+      return false;
+  }
+  return true;
+}
+
+function act(command: Command): unknown {
+  switch (command.do) {
+    case "start":
+      return start();
+    case "begin":
+      return begin(command);
+    case "mark":
+      return mark(command);
+    case "aim":
+      run.aim = acting.aim(command);
+      return;
+    case "focus":
+      return acting.focus(command);
+    case "reveal":
+      return acting.reveal(command);
+    case "scroll":
+      return acting.scroll(command);
+    case "select":
+      return acting.select(command);
+    case "request":
+      return requestState(command.state);
+    case "back":
+      return acting.back();
+  }
+}
+
+async function workThrough(commands: Command[]): Promise<string | null> {
+  try {
+    while (run.position < commands.length) {
+      if (page.leaving) await sleep(LEAVING_PATIENCE_MS);
+      page.leaving = false;
+      if (!documentReady) await prepareDocument();
+      if (page.leaving) continue;
+      const command = commands[run.position] as Command;
+      if (await take(command)) {
+        if (!page.leaving) run.position++;
+      } else {
+        run.position++;
+        await act(command);
+      }
+    }
+    return null;
+  } catch (error) {
+    if (error instanceof Refusal) return error.message;
+    throw error;
+  }
+}
+
+/**
+ * Asking again with the same `serial` never repeats a command, so Python can simply retry after a sign of life
+ * or a navigation.
+ */
+export async function perform(serial: number, commands: Command[]): Promise<string> {
+  if (serial !== run.serial) Object.assign(run, { serial, position: 0, aim: null });
+  work ??= workThrough(commands);
+  let timer = 0;
+  const signOfLife = new Promise<undefined>((resume) => {
+    timer = realTimeout(resume, SIGN_OF_LIFE_MS);
+  });
+  const refused = await Promise.race([work, signOfLife]);
+  clearRealTimeout(timer);
+  const busy = refused === undefined;
+  if (!busy) work = undefined;
+  const reply: Reply = {
+    busy,
+    refused: refused ?? null,
+    now: now(),
+    aim: run.aim,
+    events: busy ? [] : run.events.splice(0),
+  };
+  return JSON.stringify(reply);
+}

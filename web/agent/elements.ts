@@ -1,0 +1,83 @@
+// Facts about one element, across shadow roots and same-origin frames.
+import { getAriaRole, getElementAccessibleName } from "ivya/utils";
+import type { Position } from "./model.generated";
+import { isOnPage, parentOf } from "./roots";
+import { run } from "./run";
+
+const numbers = new WeakMap<Element, number>();
+
+/** A number that stays with a DOM node, so that a rebuilt element can be told from the one it replaced. */
+export function nodeNumber(element: Element): number {
+  if (!numbers.has(element)) numbers.set(element, ++run.nodes);
+  return numbers.get(element) as number;
+}
+
+export function isRendered(element: Element): boolean {
+  if (!isOnPage(element)) return false;
+  const frame = element.ownerDocument.defaultView?.frameElement;
+  if (element.checkVisibility({ visibilityProperty: true })) return !frame || isRendered(frame);
+  const parent = parentOf(element);
+  return !!parent && getComputedStyle(element).display === "contents" && isRendered(parent);
+}
+
+/** Out of reach for a user or for assistive technology. Opacity does not count. */
+export function isHidden(element: Element): boolean {
+  for (let node: Element | null = element; node; node = parentOf(node)) {
+    if (node.matches('[inert], [hidden], [aria-hidden="true"]')) return true;
+  }
+  return !isRendered(element);
+}
+
+/** Where the viewport of `owner` lies in the page's viewport. */
+export function frameOffset(owner: Document): Position {
+  const frame = owner.defaultView?.frameElement;
+  if (!frame) return { x: 0, y: 0 };
+  const { x, y } = boxOf(frame);
+  const { paddingLeft, paddingTop } = getComputedStyle(frame);
+  return {
+    x: x + frame.clientLeft + Number.parseFloat(paddingLeft),
+    y: y + frame.clientTop + Number.parseFloat(paddingTop),
+  };
+}
+
+export function boxOf(element: Element, box = element.getBoundingClientRect()): DOMRect {
+  const { x, y } = frameOffset(element.ownerDocument);
+  return x || y ? new DOMRect(box.x + x, box.y + y, box.width, box.height) : box;
+}
+
+/** Follows `pick` down through shadow roots and frames, to the innermost element that it gives. */
+function innermost(pick: (root: Document | ShadowRoot) => Element | null): Element | null {
+  let element = pick(document);
+  while (element) {
+    const root = element.shadowRoot ?? (element as HTMLIFrameElement).contentDocument;
+    const inner = root && pick(root);
+    if (!inner || inner === element) break;
+    element = inner;
+  }
+  return element;
+}
+
+export function elementAt({ x, y }: Position): Element | null {
+  return innermost((root) => {
+    const offset = frameOffset(root.ownerDocument ?? (root as Document));
+    return root.elementFromPoint(x - offset.x, y - offset.y);
+  });
+}
+
+/** Null while focus is on the body. */
+export function focusedElement(): Element | null {
+  return innermost(({ activeElement }) => (activeElement?.localName === "body" ? null : activeElement));
+}
+
+export function nameOf(element: Element, hidden = isHidden(element)): string {
+  return getElementAccessibleName(element, hidden).replace(/\s+/g, " ").trim();
+}
+
+/** A few words that let a person find the element. */
+export function describe(element: Element): string {
+  const role = getAriaRole(element);
+  const name = role && nameOf(element);
+  if (name) return `${role} "${name.length > 60 ? `${name.slice(0, 60)}…` : name}"`;
+  const detail = element.id ? `#${element.id}` : element.classList[0] ? `.${element.classList[0]}` : "";
+  return `<${element.localName}${detail}>`;
+}

@@ -1,0 +1,82 @@
+// What the clock cannot hold. Each is noted when the page uses it, and requests are at least waited for.
+import { listen, type Realm, realNow, sleep, wrap, wrapConstructor } from "./natives";
+import { escaped, page, run } from "./run";
+
+const REQUEST_PATIENCE_MS = 2000;
+const requests = new Set<object>();
+
+export const hasRequests = () => requests.size > 0;
+
+/** The clock stands still until responses are in, so the speed of a server does not show in a recording. */
+export async function awaitRequests(): Promise<void> {
+  const deadline = realNow() + REQUEST_PATIENCE_MS;
+  while (requests.size && realNow() < deadline && !page.leaving) await sleep(1);
+  if (requests.size) escaped("slow-request");
+  requests.clear();
+}
+
+function beginRequest(): () => void {
+  const request = {};
+  requests.add(request);
+  escaped("network");
+  return () => {
+    requests.delete(request);
+    page.worked = true;
+  };
+}
+
+function watchRequests(realm: Realm): void {
+  const awaited = (call: (...args: unknown[]) => Promise<unknown>, _: unknown, args: unknown[]) =>
+    call(...args).finally(beginRequest());
+  wrap(realm, "fetch", awaited);
+  for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"]) {
+    wrap(realm.Response.prototype, name, awaited);
+  }
+  wrap(realm.XMLHttpRequest.prototype, "send", (call, request, args) => {
+    call(...args);
+    if (request.readyState !== request.DONE) listen(request, "loadend", beginRequest());
+  });
+  new realm.PerformanceObserver((list) => {
+    const entries = list.getEntries() as PerformanceResourceTiming[];
+    // A full browser fetches the page's icon by itself, at a time of its own choosing.
+    const late = entries.some((entry) => entry.initiatorType !== "other" && entry.responseEnd > startedAt);
+    if (run.started && late) escaped("network");
+  }).observe({ type: "resource" });
+}
+
+let startedAt = Number.POSITIVE_INFINITY;
+
+/** Notes what is already on the page when recording starts. */
+export function noteEscapesAtStart(elements: Element[]): void {
+  startedAt = realNow();
+  for (const element of elements) {
+    const { localName } = element;
+    if (localName === "iframe" && !(element as HTMLIFrameElement).contentDocument) escaped("cross-origin-frame");
+    if (localName.startsWith("animate")) escaped("svg-animation");
+  }
+}
+
+export function watchEscapes(realm: Realm): void {
+  watchRequests(realm);
+  const constructors = { Worker: "worker", SharedWorker: "worker", WebSocket: "socket", EventSource: "socket" };
+  for (const [name, channel] of Object.entries({ ...constructors, AudioContext: "media" })) {
+    wrapConstructor(realm, name, (construct, args) => {
+      escaped(channel);
+      return construct(...args);
+    });
+  }
+  const methods: [object | undefined, string, string][] = [
+    [realm.Crypto.prototype, "getRandomValues", "crypto-random"],
+    [realm.Crypto.prototype, "randomUUID", "crypto-random"],
+    [realm.IDBFactory.prototype, "open", "indexed-db"],
+    [realm.scheduler, "postTask", "scheduler-task"],
+    [realm.Document.prototype, "startViewTransition", "view-transition"],
+  ];
+  for (const [owner, name, channel] of methods) {
+    wrap(owner, name, (call, _, args) => {
+      escaped(channel);
+      return call(...args);
+    });
+  }
+  listen(realm, "play", () => escaped("media"));
+}

@@ -1,0 +1,101 @@
+// Real frames. They are the slow part of a step, so one is taken only when the page could tell the difference.
+import {
+  clearRealTimeout,
+  listen,
+  nextTask,
+  type Realm,
+  realTimeout,
+  requestRealFrame,
+  wrap,
+  wrapProperty,
+} from "./natives";
+import { observedElements } from "./resources";
+import { escaped, page, settings } from "./run";
+
+const ASK_AGAIN_MS = 25;
+
+let mouse: [number, number] | undefined;
+let hovered: Element | null = null;
+let observedLayout = "";
+
+export async function realFrame(): Promise<void> {
+  page.needsFrame = false;
+  await new Promise<void>((resume) => {
+    let retry = 0;
+    requestRealFrame(() => {
+      clearRealTimeout(retry);
+      resume();
+    });
+    // The compositor hit-tests touches against what it last drew.
+    (function ask() {
+      if (!window.__traceFrame) return;
+      window.__traceFrame(page.needsDrawing || settings.touch ? "draw" : "layout");
+      retry = realTimeout(ask, ASK_AGAIN_MS);
+    })();
+  });
+  await nextTask();
+  layoutChanged();
+}
+
+/** Whether an observer or the resting mouse would now be told something that the last frame did not tell it. */
+export function layoutChanged(): boolean {
+  const before = [hovered, observedLayout];
+  hovered = mouse ? document.elementFromPoint(...mouse) : null;
+  const sizes = observedElements("ResizeObserver").map((element) => {
+    const { width, height } = getComputedStyle(element);
+    return [width, height, (element as HTMLElement).offsetWidth, (element as HTMLElement).offsetHeight];
+  });
+  const boxes = observedElements("IntersectionObserver").map((element) => {
+    const { x, y, width, height } = element.getBoundingClientRect();
+    return [x, y, width, height];
+  });
+  observedLayout = `${sizes} ${boxes}`;
+  return hovered !== before[0] || observedLayout !== before[1];
+}
+
+function drawUntil(done: Promise<unknown>): void {
+  page.needsDrawing++;
+  page.needsFrame = true;
+  const stop = () => page.needsDrawing--;
+  done.then(stop, stop);
+}
+
+export function watchForFrames(realm: Realm): void {
+  const scrolls = (call: (...args: unknown[]) => unknown, _: unknown, args: (ScrollOptions | undefined)[]) => {
+    page.needsFrame = true;
+    // The browser is told to scroll at once, so the page gets the end of the movement without its course.
+    if (args[0]?.behavior === "smooth") escaped("smooth-scroll");
+    return call(...args);
+  };
+  for (const name of ["scroll", "scrollTo", "scrollBy", "scrollIntoView"]) {
+    wrap(realm, name, scrolls);
+    wrap(realm.Element.prototype, name, scrolls);
+  }
+  for (const name of ["scrollTop", "scrollLeft"]) {
+    wrapProperty(realm.Element.prototype, name, {
+      set: (_, value, set) => {
+        page.needsFrame = true;
+        set(value);
+      },
+    });
+  }
+  for (const type of ["focusin", "scroll"]) {
+    listen(realm, type, () => {
+      page.worked = page.needsFrame = true;
+    });
+  }
+  wrap(realm.HTMLImageElement.prototype, "decode", (call) => {
+    const decoded = call();
+    drawUntil(decoded);
+    return decoded;
+  });
+  wrap(realm.Document.prototype, "startViewTransition", (call, _, args) => {
+    const transition = call(...args);
+    drawUntil(transition.finished);
+    return transition;
+  });
+  if (realm !== window) return;
+  listen<PointerEvent>(window, "pointermove", (event) => {
+    if (event.isTrusted && event.pointerType === "mouse") mouse = [event.clientX, event.clientY];
+  });
+}

@@ -1,0 +1,57 @@
+// Runs in every frame before any script of the page. The top frame's copy takes in all same-origin frames.
+import { holdAnimations } from "./animations";
+import { perform } from "./commands";
+import { watchEscapes } from "./escapes";
+import { watchForFrames } from "./frames";
+import { holdMessages } from "./messages";
+import { listen, type Realm, wrap } from "./natives";
+import { recordRealm, recordRoot } from "./recorder";
+import { watchResources } from "./resources";
+import { addRoot, onRoot, watchShadowRoots } from "./roots";
+import { carryOver, page, settings, takeOver } from "./run";
+import { holdTime, seedRandomness } from "./time";
+import { takeTimers } from "./timers";
+
+declare global {
+  interface Window {
+    __trace?: { perform: typeof perform; takeIn: typeof takeIn };
+  }
+}
+
+/** A frame keeps its `window` when it loads a document, but its globals are new, so they are what is remembered. */
+const takenIn = new WeakSet<object>();
+
+function takeIn(realm: Realm): void {
+  if (!takenIn.has(realm.Object)) {
+    takenIn.add(realm.Object);
+    Object.assign(realm, { __traceInit: structuredClone(settings.initialState), __traceSeed: settings.seed });
+    seedRandomness(realm);
+    takeTimers(realm);
+    watchShadowRoots(realm);
+    watchResources(realm);
+    recordRealm(realm);
+    // A service worker would outlive the replay and answer for the next one.
+    wrap(realm.ServiceWorkerContainer?.prototype, "register", () => new Promise(() => {}));
+    if (settings.mode === "controlled") {
+      holdTime(realm);
+      holdMessages(realm);
+      holdAnimations(realm);
+      watchForFrames(realm);
+      watchEscapes(realm);
+    }
+  }
+  addRoot(realm.document);
+}
+
+if (window === window.top) {
+  takeOver();
+  window.__trace = { perform, takeIn };
+  onRoot(recordRoot);
+  takeIn(window);
+  listen(window, "beforeunload", () => {
+    page.leaving = true;
+  });
+  listen(window, "pagehide", carryOver);
+} else if (window.frameElement) {
+  window.top?.__trace?.takeIn(window);
+}

@@ -1,0 +1,127 @@
+// Moves time, and lets the page catch up after each step in an order that is the same on every replay.
+import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
+import { awaitRequests, hasRequests } from "./escapes";
+import { layoutChanged, realFrame } from "./frames";
+import { deliverMessages, hasMessages } from "./messages";
+import { microtasksDone, nextTask, realNow, sleep } from "./natives";
+import { sample } from "./recorder";
+import { escaped, now, PROBE_MS, page, Refusal, run, settings } from "./run";
+import { afterTimer, fire, nextTimer, pendingTimers } from "./timers";
+
+const MOST_ROUNDS = 12;
+const WALL_POLL_MS = 8;
+const LONGEST_TASK_MS = 50;
+/** A timeout that is further off than this is a deadline or an expiry, and not work in progress. */
+const IMMINENT_MS = 1000;
+
+let yieldedAt = 0;
+let justActed = false;
+
+/** Runs what the page has queued, and takes frames, until it has nothing more to do at this time. */
+export async function settle(): Promise<void> {
+  if (settings.mode === "wall") return nextTask();
+  for (let round = 0; !page.leaving; round++) {
+    if (round === MOST_ROUNDS) return escaped("render-loop");
+    await deliverMessages();
+    const { worked } = page;
+    page.worked = false;
+    if (worked || page.needsFrame) findAnimations();
+    if (page.needsFrame || ((worked || round === 0) && layoutChanged())) await realFrame();
+    else if (hasRequests()) await awaitRequests();
+    else if (worked) await nextTask();
+    else return;
+    // The handlers of a frame's events need not change the DOM to start something.
+    findAnimations();
+    if (!page.worked && !page.needsFrame && !hasMessages() && !hasRequests()) return;
+  }
+}
+
+/** After input, a browser renders before it runs queued messages. Doing the same leaves nothing to race. */
+export async function settleAfterInput(): Promise<void> {
+  justActed = page.worked = true;
+  page.late = false;
+  if (settings.mode === "controlled" && page.needsFrame && !page.leaving) {
+    findAnimations();
+    await realFrame();
+  }
+  await settle();
+  sample();
+}
+
+async function setTime(time: number): Promise<void> {
+  run.time = time;
+  if (moveAnimations()) await microtasksDone();
+}
+
+async function step(to: number): Promise<void> {
+  run.tick++;
+  justActed = false;
+  startAnimationsAt(to);
+  for (let timer = nextTimer(); timer && timer.due <= to; timer = nextTimer()) {
+    if (timer.due > run.time) {
+      await setTime(timer.due);
+      continue;
+    }
+    fire(timer);
+    await microtasksDone();
+    afterTimer();
+    const sameFrame = timer.kind === "frame" && nextTimer()?.kind === "frame" && nextTimer()?.due === run.time;
+    if (hasMessages() && !sameFrame) await deliverMessages();
+  }
+  await setTime(to);
+  page.needsFrame ||= page.needsDrawing > 0;
+  await settle();
+  sample();
+  page.late = false;
+  if (realNow() - yieldedAt < LONGEST_TASK_MS) return;
+  await sleep(0);
+  yieldedAt = realNow();
+}
+
+/** With nothing in motion, time jumps to the next timer. */
+function nextStop(limit: number): number {
+  const moving = justActed || hasMessages() || page.needsFrame || page.needsDrawing || runningAnimations().length;
+  return Math.min(limit, Math.max(run.time + settings.stepMs, moving ? run.time : (nextTimer()?.due ?? limit)));
+}
+
+/** Goes on to the time `to`. It stops early once `done`, or rather than take a step that would pass `pauseAt`. */
+export async function advance(to: number, pauseAt: number | null, done = () => false): Promise<void> {
+  while (now() < to && !done() && !page.leaving) {
+    if (settings.mode === "wall") {
+      if (pauseAt !== null && now() >= pauseAt) return;
+      await (to - now() > 2 * WALL_POLL_MS ? realFrame() : sleep(Math.min(WALL_POLL_MS, to - now())));
+      sample();
+    } else {
+      const stop = nextStop(to);
+      if (pauseAt !== null && stop > pauseAt) return;
+      await step(stop);
+    }
+  }
+}
+
+export function isAtRest(): boolean {
+  const animations = settings.mode === "wall" ? document.getAnimations() : runningAnimations();
+  const willEnd = (animation: Animation) =>
+    animation.playState === "running" && Number.isFinite(animation.effect?.getComputedTiming().endTime);
+  return (
+    !animations.some(willEnd) &&
+    !pendingTimers().some(({ kind, delay }) => kind === "frame" || (kind === "timeout" && delay <= IMMINENT_MS))
+  );
+}
+
+/** Takes the step from loading to time 0, and checks through the page's own globals that each channel followed. */
+export async function proveClock(): Promise<void> {
+  const fired = new Set<string>();
+  const [date, elapsed] = [Date.now(), performance.now()];
+  setTimeout(() => fired.add("timers"), PROBE_MS);
+  requestAnimationFrame(() => fired.add("frames"));
+  const animation = new Animation(new KeyframeEffect(null, null, 1000));
+  animation.play();
+  await step(0);
+  if (Date.now() - date >= PROBE_MS) fired.add("date");
+  if (performance.now() - elapsed >= PROBE_MS) fired.add("performance");
+  if (Math.round(Number(animation.currentTime)) === PROBE_MS) fired.add("animations");
+  animation.finish();
+  const loose = ["timers", "frames", "date", "performance", "animations"].filter((channel) => !fired.has(channel));
+  if (loose.length && !page.leaving) throw new Refusal(`the page has its own ${loose.join(" and ")}; try --mode wall`);
+}

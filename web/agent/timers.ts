@@ -1,0 +1,130 @@
+// Timeouts, intervals, frame callbacks and idle callbacks: counted in both modes, and queued on the held clock.
+import { type Realm, wrap } from "./natives";
+import { page, run, settings } from "./run";
+import { documentTime, frameTime } from "./time";
+
+export type TimerKind = "timeout" | "interval" | "frame" | "idle";
+
+export interface Timer {
+  id: number;
+  kind: TimerKind;
+  realm: Realm;
+  callback: () => void;
+  delay: number;
+  due: number;
+  /** How many timers in a row have set this one. */
+  nesting: number;
+  action: number;
+}
+
+const FRAME_MS = 16;
+const functions = {
+  timeout: ["setTimeout", "clearTimeout"],
+  interval: ["setInterval", "clearInterval"],
+  frame: ["requestAnimationFrame", "cancelAnimationFrame"],
+  idle: ["requestIdleCallback", "cancelIdleCallback"],
+} as const;
+const turn = { timeout: 0, interval: 0, frame: 1, idle: 2 };
+
+const pending = new Map<number, Timer>();
+/** The next timer to fire is last. Cleared ones are dropped when they get there. */
+const queue: Timer[] = [];
+let lastId = 0;
+let nesting = 0;
+
+function enqueue(timer: Timer): void {
+  // As in the HTML standard, which is also what keeps a chain of zero timeouts from stopping time.
+  const delay = timer.nesting > 5 ? Math.max(4, timer.delay) : timer.delay;
+  timer.due = run.time + (turn[timer.kind] ? FRAME_MS - (documentTime() % FRAME_MS) : delay);
+  let [low, high] = [0, queue.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    const other = queue[middle] as Timer;
+    if ((other.due - timer.due || turn[other.kind] - turn[timer.kind]) > 0) low = middle + 1;
+    else high = middle;
+  }
+  queue.splice(low, 0, timer);
+}
+
+const isLive = (timer: Timer) => pending.has(timer.id) && !timer.realm.closed;
+
+export function nextTimer(): Timer | undefined {
+  while (queue.length && !isLive(queue.at(-1) as Timer)) pending.delete((queue.pop() as Timer).id);
+  return queue.at(-1);
+}
+
+export function pendingTimers(): Timer[] {
+  return [...pending.values()].filter(isLive);
+}
+
+/** Fires the timer that `nextTimer` gave. Timers that it sets, microtasks included, nest until `afterTimer`. */
+export function fire(timer: Timer): void {
+  queue.pop();
+  nesting = turn[timer.kind] ? 0 : timer.nesting;
+  page.worked = true;
+  page.late = timer.kind === "timeout" && timer.action < run.action;
+  if (timer.kind !== "interval") pending.delete(timer.id);
+  try {
+    timer.callback();
+  } catch (error) {
+    timer.realm.reportError(error);
+  }
+  if (!pending.has(timer.id)) return;
+  timer.nesting++;
+  enqueue(timer);
+}
+
+export function afterTimer(): void {
+  nesting = 0;
+}
+
+function idleDeadline(): IdleDeadline {
+  // The clock stands still, so the time left runs down each time that it is asked for.
+  let left = 50;
+  return { didTimeout: false, timeRemaining: () => Math.max(0, --left) };
+}
+
+function schedule(realm: Realm, kind: TimerKind, handler: unknown, delay: unknown, args: unknown[]): number {
+  if (turn[kind] && typeof handler !== "function") throw new realm.TypeError("The callback is not a function.");
+  const callback = () => {
+    if (typeof handler !== "function") return realm.Function(String(handler))();
+    handler.apply(realm, kind === "frame" ? [frameTime()] : kind === "idle" ? [idleDeadline()] : args);
+  };
+  const wait = turn[kind] ? 0 : Math.max(0, Number(delay) | 0);
+  const timer = { id: ++lastId, kind, realm, callback, delay: wait, due: 0, nesting: nesting + 1, action: run.action };
+  pending.set(timer.id, timer);
+  if (settings.mode === "controlled") enqueue(timer);
+  return timer.id;
+}
+
+export function takeTimers(realm: Realm): void {
+  const realIds = new Map<number, number>();
+  for (const kind of Object.keys(functions) as TimerKind[]) {
+    const [set, clear] = functions[kind];
+    wrap(realm, set, (call, _, [handler, delay, ...args]) => {
+      const id = schedule(realm, kind, handler, delay, args);
+      if (settings.mode === "controlled") return id;
+      const { callback } = pending.get(id) as Timer;
+      const onTime = (...given: unknown[]) => {
+        if (kind !== "interval" && pending.delete(id)) realIds.delete(id);
+        return turn[kind] ? handler(...given) : callback();
+      };
+      realIds.set(id, call(onTime, delay));
+      return id;
+    });
+    wrap(realm, clear, (call, _, [given]) => {
+      const timer = pending.get(Number(given));
+      if (timer?.realm !== realm || turn[timer.kind] !== turn[kind]) return;
+      pending.delete(timer.id);
+      if (realIds.has(timer.id)) call(realIds.get(timer.id));
+      realIds.delete(timer.id);
+    });
+  }
+  if (settings.mode === "wall") return;
+  wrap(realm.AbortSignal, "timeout", (_, __, [delay]) => {
+    const controller = new realm.AbortController();
+    const abort = () => controller.abort(new realm.DOMException("signal timed out", "TimeoutError"));
+    schedule(realm, "timeout", abort, delay, []);
+    return controller.signal;
+  });
+}
