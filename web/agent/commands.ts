@@ -53,6 +53,9 @@ async function drawn(frames: number): Promise<void> {
   page.needsDrawing--;
 }
 
+/** A cheap likeness of the page, from which the reducer guesses which actions undid each other. */
+const elementCount = () => document.getElementsByTagName("*").length;
+
 function start(): void {
   Object.assign(run, { started: true, tick: 0, wallStart: realOrigin + realNow() });
   Object.assign(run, { resourcesAtStart: countResources(), firstHistoryEntry: acting.historyEntry() });
@@ -66,7 +69,7 @@ function begin({ index, cleanup, type, label, requires }: Begin): void {
   run.tick++;
   run.action = index;
   run.pressedAt = null;
-  emit("action", "start", { index, cleanup, type, label, elements: document.getElementsByTagName("*").length });
+  emit("action", "start", { index, cleanup, type, label, elements: elementCount() });
   const lacking = unmet(requires);
   if (lacking) throw new Refusal(`it requires ${lacking}`);
 }
@@ -102,7 +105,7 @@ function mark({ phase }: Mark): void {
     recordExpressions("settled", "end");
     checkpoint();
   }
-  emit("run", phase);
+  emit("run", phase, { elements: elementCount() });
   run.tick++;
 }
 

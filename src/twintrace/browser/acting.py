@@ -23,6 +23,7 @@ class Actor:
         self._agent = agent
         self._touch = scenario.uses_touch
         self._finger_down = False
+        self._window = (scenario.viewport.width, scenario.viewport.height)
 
     def perform(self, action: actions.Action) -> Position | None:
         """Returns the place that it pressed, if any."""
@@ -55,7 +56,8 @@ class Actor:
                 engine.press_keys(parse_chord(action.key))
             case actions.Resize():
                 agent.flush()
-                engine.resize(action.width, action.height)
+                self._window = (action.width, action.height)
+                engine.resize(*self._window)
                 agent.queue(commands.Resized(width=action.width, height=action.height))
             case actions.Scroll():
                 agent.queue(commands.Scroll(target=self._find(action.target), top=action.top))
@@ -80,6 +82,8 @@ class Actor:
     def _aim(self, place: TargetReference | Point, purpose: Literal["click", "press", "point"]) -> Position:
         if isinstance(place, ViewportPoint):
             self._agent.flush()
+            if purpose != "point" and not (0 <= place.x < self._window[0] and 0 <= place.y < self._window[1]):
+                raise RefusedError(f"the point {place.x:g}, {place.y:g} is outside the window")
             return Position(x=place.x, y=place.y)
         fraction = Position(x=place.x, y=place.y) if isinstance(place, TargetPoint) else None
         target = self._find(place.target if isinstance(place, TargetPoint) else place)

@@ -101,6 +101,7 @@ class Reducer:
         original = oracle.count(best, oracle.start(best, "candidate", budget.confirm_runs))
         attempts: dict[Cut, Outcome] = {}
         stopped, reduced, baseline, behaviours = None, nothing, nothing, 0
+        needs_no_action = False
         if original.is_certain:
             shrinker, stopped = self._search(oracle, earlier)
             best, attempts = shrinker.best, shrinker.attempts
@@ -108,6 +109,8 @@ class Reducer:
             control_runs = min(BASELINE_RUNS, budget.reproduction_runs) if "baseline" in self.stage.urls else 0
             control = oracle.start(best, "baseline", control_runs)
             reduced, baseline = oracle.count(best, closing), oracle.count(best, control, keep=False)
+            if len(best) == 1:
+                needs_no_action = oracle.count((), oracle.start((), "candidate", 1)).is_certain
             behaviours = len({_behaviour(replay.result().recording) for replay in closing})
         reduction = Reduction(
             status="reduced" if reduced.is_certain else "unstable" if original.reproduced else "not-reproduced",
@@ -122,6 +125,7 @@ class Reducer:
             one_minimal=stopped == "minimal" and Outcome.UNSTABLE not in attempts.values(),
             elapsed_ms=round((time.monotonic() - began) * 1000),
             kept_indices=[kept.position for kept in best],
+            needs_no_action=needs_no_action,
             distinct_behaviors=behaviours,
             original_reproduction=original,
             reduced_reproduction=reduced,

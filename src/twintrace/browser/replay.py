@@ -118,7 +118,7 @@ class Player:
     def __init__(self, executable: str, mode: Mode) -> None:
         self._executable = executable
         self._mode = mode
-        self._engine: Engine | None = None
+        self.engine: Engine | None = None
         self._closed = False
         self._lock = threading.Lock()
 
@@ -126,14 +126,15 @@ class Player:
         with self._lock:
             if self._closed:
                 raise InvalidError("the browser was closed")
-            if self._engine and not self._engine.usable:
-                self._engine.close()
-                self._engine = None
-            self._engine = engine = self._engine or Chromium(self._executable, self._mode, agent_source())
+            # The clipboard belongs to the browser, so only a new one is sure to have it empty.
+            if self.engine and (not self.engine.usable or job.scenario.pastes):
+                self.engine.close()
+                self.engine = None
+            self.engine = engine = self.engine or Chromium(self._executable, self._mode, agent_source())
         return _Playback(job, engine).play()
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            if self._engine:
-                self._engine.close()
+            if self.engine:
+                self.engine.close()

@@ -69,13 +69,16 @@ class Passes:
         if not evidence:
             return
         history, done = evidence.history, min(len(cut), evidence.violation.actions_done)
-        pages = [_page_before(history, step.start.seq) for step in history.main_steps[:done]]
+        pauses = [*(step.start for step in history.main_steps), history.main_end]
+        pages = [_page_before(history, pause.seq) for pause in pauses[: done + 1] if pause]
         # Actions after which the page was as it had been before them: opening and closing, or doing nothing.
-        last_time = {page: position for position, page in enumerate(pages)}
+        last_time = {page: position for position, page in enumerate(pages[:done])}
         first_time = {page: position for position, page in reversed(list(enumerate(pages)))}
         round_trips = sorted((cut[first_time[page] : last_time[page]] for page in last_time), key=len, reverse=True)
         quiet = tuple(kept for kept, (before, after) in zip(cut, pairwise(pages), strict=False) if before == after)
-        for unwanted in [cut[: max(0, done - 1)], *round_trips[:_MOST_ROUND_TRIPS], quiet, ()]:
+        last_to_matter = without(cut[:done], quiet)[-1:] or cut[:done][-1:] or cut[:1]
+        yield without(cut, filter(self._removable, without(cut, last_to_matter)))
+        for unwanted in [*round_trips[:_MOST_ROUND_TRIPS], without(quiet, cut[:done][-1:]), ()]:
             yield without(cut, filter(self._removable, unwanted + cut[done:]))
 
     def shorten_text(self, shrinker: Shrinker[Kept]) -> None:

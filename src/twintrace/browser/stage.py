@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from twintrace.browser.builds import Build, served
-from twintrace.browser.engines.chromium_flags import frames_for
 from twintrace.browser.engines.find import find_chromium
 from twintrace.browser.replay import Instant, Player, Replay, ReplayJob
 from twintrace.host.pool import LocalPool, Pool, cores
@@ -20,6 +19,7 @@ from twintrace.model.runs import BrowserIdentity, Case, CaseName
 from twintrace.model.scenario import Mode, Scenario
 
 MOST_PICTURES = 60
+MOST_BROWSERS = 16
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ def open_stage(
         bool(b.command) for b in distinct.values()
     ):
         raise InvalidError(f"both builds would be served at {builds['candidate'].url}; give each its own port")
-    # Real time must not compete for a core, and unlimited frames keep a second core busy.
-    width = {"real-time": 1, "unlimited": max(1, cores() // 2), "on-demand": cores()}[frames_for(executable, mode)]
+    # Replays in real time must not compete for a core.
+    width = 1 if mode == "wall" else min(cores(), MOST_BROWSERS)
     with ExitStack() as stack:
         urls = {ref: stack.enter_context(served(build)) for ref, build in distinct.items()}
         pool = stack.enter_context(closing(LocalPool(partial(Player, executable, mode), workers or width)))

@@ -35,6 +35,8 @@ def decode(content: bytes, shape: type[Decoded], place: str) -> Decoded:
     """Reads JSON as people save it. Any fault becomes an `InvalidError` that starts with `place`."""
     try:
         document = json.loads(content, object_pairs_hook=_unique, parse_float=_number, parse_constant=_number)
+        # Half of a surrogate pair is legal as an escape, but could never be written again.
+        json.dumps(document, ensure_ascii=False).encode()
         return msgspec.convert(document, shape)
     except json.JSONDecodeError as error:
         raise InvalidError(f"{place}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None

@@ -128,6 +128,7 @@ class Reduction(Saved, kw_only=True):
     one_minimal: bool
     elapsed_ms: int
     kept_indices: list[int]
+    needs_no_action: bool
     distinct_behaviors: int
     original_reproduction: Reproduction
     reduced_reproduction: Reproduction
@@ -140,8 +141,11 @@ class Reduction(Saved, kw_only=True):
             return f"The whole scenario reproduced {original.reproduced} of {original.runs}, so it was not reduced."
         early = {"attempts": " (out of attempts)", "time": " (out of time)", "cancelled": " (cancelled)"}
         return (
-            f"From {self.original_actions} actions to {self.reduced_actions} in {self.attempts} attempts"
-            f"{early.get(str(self.stopped), '')}: reproduced {reduced.reproduced} of {reduced.runs}"
+            "The page fails with no action at all. "
+            * self.needs_no_action
+            + f"From {self.original_actions} action{'s' * (self.original_actions > 1)} to {self.reduced_actions} "
+            f"in {self.attempts} attempt{'s' * (self.attempts != 1)}{early.get(str(self.stopped), '')}: "
+            f"reproduced {reduced.reproduced} of {reduced.runs}"
             + (f", baseline {baseline.reproduced} of {baseline.runs}" if baseline.runs else "")
         )
 

@@ -12,9 +12,10 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
-from twintrace.model.actions import Action, Pixels, PointerCancel, PointerDown, PointerUp
+from twintrace.model.actions import Action, Pixels, PointerCancel, PointerDown, PointerUp, Press
 from twintrace.model.base import Ms, Name, State, Written, decode
 from twintrace.model.errors import InvalidError, known
+from twintrace.model.keys import parse_chord
 from twintrace.model.requirements import Requirement
 from twintrace.model.targets import Target, TargetReference, describe
 
@@ -94,6 +95,11 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
     def uses_touch(self) -> bool:
         """Only a touch can be cancelled, so one cancel makes every pointer action a touch."""
         return any(isinstance(action, PointerCancel) for action in self.all_actions)
+
+    @property
+    def pastes(self) -> bool:
+        chords = [parse_chord(action.key) for action in self.all_actions if isinstance(action, Press)]
+        return any(len(chord) > 1 and chord[-1].code in ("KeyV", "Insert") for chord in chords)
 
     def sha256(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()

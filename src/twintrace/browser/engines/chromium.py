@@ -31,6 +31,7 @@ class Chromium(ChromiumInput):
         self._context = self._session = self._target = self._version = ""
         self._scripts: list[str] = []
         self._url = self._loader = self._origin = ""
+        self._loaded = False
         self._needs_new_tab = True
         self._real_time = frames == "real-time"
         self._frame_running = 0
@@ -90,6 +91,9 @@ class Chromium(ChromiumInput):
             case "Page.frameNavigated" if "parentId" not in parameters["frame"]:
                 frame = parameters["frame"]
                 self._url, self._loader = frame.get("unreachableUrl") or frame["url"], frame["loaderId"]
+                self._loaded = False
+            case "Page.loadEventFired":
+                self._loaded = True
             case "Page.javascriptDialogOpening":
                 self._send("Page.handleJavaScriptDialog", answer=False, accept=True)
             case "Page.windowOpen":
@@ -158,6 +162,7 @@ class Chromium(ChromiumInput):
         self._scripts = []
         # Wiped from a blank page, because a page can still write to storage while it unloads.
         self._navigate(origin + _BLANK_PATH)
+        self._wait(lambda: self._loaded, SILENCE_SECONDS)
         self._release_input()
         self._visit = visit
         self.resize(visit.viewport.width, visit.viewport.height)
@@ -183,8 +188,8 @@ class Chromium(ChromiumInput):
             except ProtocolError:
                 self._await_new_document(loader)
                 continue
+            self._check_origin()
             if "exceptionDetails" in answer:
-                self._check_origin()
                 cause = answer["result"].get("description", "").partition("\n")[0]
                 raise PageError(f"the recorder failed in {self._url}: {cause}")
             self._origin = self._origin or origin_of(self._url)

@@ -51,22 +51,20 @@ _REPEATABLE = [
     "OverscrollHistoryNavigation,SpareRendererForSitePerProcess,DeferRendererTasksAfterInput",
 ]
 _HELD = [
-    # Without this, a frame that paints nothing waits 17 ms.
-    "--run-all-compositor-stages-before-draw",
     "--disable-checker-imaging",
     "--disable-new-content-rendering-timeout",
     "--disable-smooth-scrolling",
     "--disable-threaded-animation",
 ]
 _FRAMES: dict[Frames, list[str]] = {
-    "on-demand": [*_HELD, "--enable-begin-frame-control"],
+    "on-demand": [*_HELD, "--enable-begin-frame-control", "--run-all-compositor-stages-before-draw"],
     "unlimited": [*_HELD, "--disable-frame-rate-limit"],
     "real-time": [],
 }
 
 
 def frames_for(executable: str, mode: Mode) -> Frames:
-    """Only the headless shell can render on demand, and not on macOS. The others spin a core on empty frames."""
+    """Only the headless shell can render on demand, and not on macOS. The others wait 17 ms after an idle frame."""
     if mode == "wall":
         return "real-time"
     return "on-demand" if is_headless_shell(executable) and sys.platform != "darwin" else "unlimited"

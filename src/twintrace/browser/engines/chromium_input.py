@@ -8,6 +8,7 @@ from twintrace.model.agent import Position
 from twintrace.model.keys import MODIFIERS, Key
 
 _MODIFIER_BITS = {name: 1 << position for position, name in enumerate(MODIFIERS)}
+_OUTSIDE = Position(x=-1, y=-1)
 _SHIFT = _MODIFIER_BITS["Shift"]
 
 
@@ -32,16 +33,17 @@ class ChromiumInput(ABC):
     def _dispatch(self, method: str, events: list[Parameters], *, with_frames: str = "") -> None: ...
 
     def _forget_input(self) -> None:
-        self._mouse = Position(x=0, y=0)
+        self._mouse = _OUTSIDE
         self._pressed = self._touching = False
 
     def _release_input(self) -> None:
-        """A scenario may end with the pointer down."""
+        """A scenario may end with the pointer down, and the next page would find the mouse where it was left."""
         if self._pressed:
             self.release_mouse()
         if self._touching:
             self.touch("cancel")
-        self._forget_input()
+        if self._mouse != _OUTSIDE:
+            self.move_mouse(_OUTSIDE)
 
     def _mouse_event(self, kind: str, with_frames: str = "", **details: object) -> None:
         held = {

@@ -1,0 +1,88 @@
+"""The corpus and the real bugs, held to labels that were written before they were run."""
+
+import json
+
+import pytest
+from support import BUILT, EXAMPLES, act
+
+from twintrace.api.inputs import load_scenario
+from twintrace.api.reduce import reduce
+from twintrace.api.run import run
+from twintrace.browser.builds import Build, resolve_build
+from twintrace.browser.stage import open_stage
+from twintrace.judge.requirements import judge
+from twintrace.judge.verdict import compare
+
+LABELS = json.loads((EXAMPLES / "labels.json").read_text())["variants"]
+STATED = [
+    path.parent.name for path in sorted(EXAMPLES.glob("real-bugs/*/scenario.json")) if load_scenario(path).requirements
+]
+
+
+def judge_all(builds, scenarios, allowlist=()):
+    with open_stage(builds, mode="controlled", allowlist=list(allowlist)) as stage:
+        started = {name: [stage.start(name, scenario) for scenario in scenarios] for name in builds}
+        return {
+            name: [
+                judge(scenario, replay.result().recording) for scenario, replay in zip(scenarios, replays, strict=True)
+            ]
+            for name, replays in started.items()
+        }
+
+
+def test_the_sets_are_whole():
+    clean = sum(label["expected"] == "clean" for label in LABELS)
+    assert (len(LABELS) - clean, clean, len(STATED)) == (24, 17, 8)
+
+
+@pytest.mark.parametrize("family", ["inspector", "overlay", "timeline", "combobox"])
+def test_every_planted_bug_is_caught_and_no_clean_build_is_flagged(family):
+    expected = {label["build"]: label["expected"] for label in LABELS if label["fixture"] == family}
+    builds = {name: resolve_build(f"{family}@{name}", EXAMPLES / "trace.fixtures.json") for name in expected}
+    scenarios = [load_scenario(path) for path in sorted((EXAMPLES / family / "scenarios").iterdir())]
+    judged = judge_all(builds, scenarios, builds["correct"].fixture.manifest.state_allowlist)
+    assert {result.status for judgement in judged["correct"] for result in judgement.requirements} == {"held"}
+    for name, judgements in judged.items():
+        comparisons = [
+            compare(scenario, {"baseline": baseline, "candidate": candidate})
+            for scenario, baseline, candidate in zip(scenarios, judged["correct"], judgements, strict=True)
+        ]
+        found = {each.failure.category if each.failure else each.verdict for each in comparisons} - {"pass"}
+        assert found == {expected[name]} - {"clean"}, name
+
+
+@pytest.mark.parametrize("case", STATED)
+def test_a_real_bug_is_a_regression_one_way_and_a_fix_the_other(case):
+    scenario = load_scenario(EXAMPLES / "real-bugs" / case / "scenario.json")
+    folders = {"good": "good", "again": "good", "broken": "broken"}
+    judged = judge_all(
+        {name: Build(name, BUILT / "real-bugs" / case / side) for name, side in folders.items()}, [scenario]
+    )
+    verdicts = [
+        compare(scenario, {"baseline": judged[baseline][0], "candidate": judged[candidate][0]}).verdict
+        for baseline, candidate in [("good", "broken"), ("broken", "good"), ("good", "again")]
+    ]
+    assert verdicts == ["regression", "fixed", "pass"]
+
+
+@pytest.mark.parametrize("case", STATED)
+def test_a_padded_real_bug_shrinks_to_the_actions_that_cause_it(case, tmp_path):
+    scenario = json.loads((EXAMPLES / "real-bugs" / case / "scenario.json").read_text())
+    causes = [{**action, "at": action["at"] + 1000} for action in scenario["actions"]]
+    times = [0, 300, 600, *(action["at"] + 5 for action in causes), causes[-1]["at"] + 900]
+    padding = [act(at, "press", key=["Shift", "F2", "Control"][at % 3], note="padding") for at in times]
+    scenario["actions"] = sorted(causes + padding, key=lambda action: action["at"])
+    (tmp_path / "padded.json").write_text(json.dumps(scenario))
+    builds = {
+        "baseline": str(BUILT / "real-bugs" / case / "good"),
+        "candidate": str(BUILT / "real-bugs" / case / "broken"),
+    }
+    run(tmp_path / "padded.json", out=tmp_path / "run", screenshots=False, **builds)
+    result = reduce(tmp_path / "run")
+    kept = [scenario["actions"][index] for index in result.reduction.kept_indices]
+    # Two cases need less than their scenarios have: one is broken from the start, and one needs no drag to stick.
+    unneeded = {"radix-dangling-aria-controls": 0, "vueuse-drag-after-cancel": 1}.get(case)
+    assert kept == [action for index, action in enumerate(causes) if index != unneeded]
+    assert result.reduction.needs_no_action == (case == "radix-dangling-aria-controls")
+    assert result.reduction.one_minimal
+    assert result.sentence.endswith("reproduced 10 of 10, baseline 0 of 3")

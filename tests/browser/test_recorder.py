@@ -1,0 +1,137 @@
+import msgspec
+import pytest
+from support import act
+
+from twintrace.browser.replay import Instant
+
+GO = act(0, "activate", "button")
+
+
+def test_no_typed_text_or_value_is_kept(browser):
+    played = browser.play(
+        """<input value="prefilled-secret"><input id="typed"><script>
+        publish({ kept: "yes", unlisted: "unlisted-secret", long: "x".repeat(65), nested: { a: 1 } });
+        onkeyup = () => { throw new Error(`bad ${$("#typed").value} and ${$("input").value}`) }</script>""",
+        act(0, "type", "#typed", text="qwzqwz"),
+        job={"allowlist": ["kept", "long", "nested"]},
+    )
+    saved = msgspec.json.encode(played.recording).decode()
+    assert "secret" not in saved
+    assert "qwz" not in saved
+    assert played.events("page.error")[-1].data["message"] == "Error: bad … and …"
+    assert [played.events(f"state.{key}")[0].data["value"] for key in ("kept", "long", "nested")] == ["yes", None, None]
+
+
+@pytest.mark.parametrize(
+    ("script", "counts"),
+    [
+        ("addEventListener('resize', f); addEventListener('resize', f)", {"window:resize": 1}),
+        ("addEventListener('resize', f); removeEventListener('resize', f, true)", {"window:resize": 1}),
+        ("addEventListener('resize', f, { capture: true }); removeEventListener('resize', f, true)", {}),
+        ("addEventListener('resize', f, { once: true })", {}),
+        ("const c = new AbortController(); addEventListener('resize', f, c); c.abort()", {}),
+        ("document.addEventListener('keyup', f)", {"document:keyup": 1}),
+        ("document.body.addEventListener('keyup', f)", {"body:keyup": 1}),
+        ("$('button').addEventListener('keyup', f)", {"element:keyup": 1}),
+        ("document.body.appendChild(new Image()).addEventListener('load', f)", {}),
+        ("matchMedia('print').addListener(f)", {"matchMedia:change": 1}),
+        ("visualViewport.addEventListener('resize', f)", {"visualViewport:resize": 1}),
+        ("new BroadcastChannel('a').addEventListener('message', f)", {"BroadcastChannel:message": 1}),
+        ("frames[0].addEventListener('blur', f)", {"window:blur": 1}),
+        ("for (let n = 0; n < 80; n++) document.body.addEventListener('delegated' + n, f)", {}),
+        ("new MutationObserver(f).observe($('button'), { attributes: true })", {"observer:MutationObserver": 1}),
+        ("const o = new ResizeObserver(f); o.observe($('button')); o.unobserve($('button'))", {}),
+        ("setInterval(f, 50); setTimeout(f, 9999); setTimeout(f, 1)", {"timer:interval": 1, "timer:timeout": 1}),
+    ],
+)
+def test_resources_are_counted(browser, script, counts):
+    played = browser.play(
+        f"<button>Go</button><iframe></iframe><script>const f = () => {{}}; $('button').onclick = () => {{ {script} }}"
+        "</script>",
+        GO,
+    )
+    assert played.events("resources.counted")[-1].data["counts"] == counts
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("$('p').hidden = true", "broken"),
+        ("$('p').ariaHidden = true", "broken"),
+        ("$('p').hidden = true; $('input').focus()", "held"),
+        ("$('p').remove()", "held"),
+    ],
+)
+def test_focus_that_is_hidden_under_the_user_is_seen(browser, script, status):
+    played = browser.play(
+        f'<p><button onclick="{script}">Go</button></p><input>', GO, requirements=[{"kind": "focus-valid"}]
+    )
+    assert played.statuses == [status]
+
+
+@pytest.mark.parametrize(("when", "status"), [("always", "broken"), ("settled", "held"), ("end", "held")])
+def test_an_expression_is_judged_when_it_says(browser, when, status):
+    played = browser.play(
+        "<button onclick='state.busy = true; setTimeout(() => state.busy = false, 200)'>Go</button>",
+        GO,
+        act(100, "press", key="a"),
+        act(400, "press", key="a"),
+        requirements=[{"kind": "expression", "js": "const busy = state.busy; !busy;", "when": when}],
+    )
+    assert played.statuses == [status]
+
+
+def test_a_settled_expression_sees_what_the_end_would_miss(browser):
+    played = browser.play(
+        "<button onclick='state.on = !state.on'>Go</button>",
+        GO,
+        act(100, "activate", "button"),
+        requirements=[{"kind": "expression", "js": "!state.on", "when": when} for when in ("settled", "end")],
+    )
+    assert played.statuses == ["broken", "held"]
+
+
+@pytest.mark.parametrize(
+    ("js", "reason"),
+    [("missing.name", "ReferenceError"), ("1 +", "SyntaxError"), ("() => false", "function"), ("fetch('')", "promise")],
+)
+def test_an_expression_that_cannot_answer_gives_no_verdict(browser, js, reason):
+    played = browser.play("", requirements=[{"kind": "expression", "js": js}])
+    assert "requirements[0]" in played.stopped
+    assert reason in played.stopped
+
+
+def test_an_expression_works_under_a_content_security_policy(browser):
+    policy = """<!doctype html><meta http-equiv="Content-Security-Policy" content="default-src 'none'"><p>x"""
+    played = browser.play("", files={"index.html": policy}, requirements=[{"kind": "expression", "js": "1 < 2"}])
+    assert played.statuses == ["held"]
+
+
+@pytest.mark.parametrize(("answer", "status"), [("", "broken"), ("publish({ count: 2 })", "held")])
+def test_an_earlier_actions_late_answer_is_no_acknowledgement(browser, answer, status):
+    played = browser.play(
+        f"""<button onclick="setTimeout(() => publish({{ count: 1 }}), 120)">Go</button>
+        <script>publish({{ count: 0 }}); onkeydown = () => setTimeout(() => {{ {answer} }}, 40)</script>""",
+        GO,
+        act(100, "press", key="a", ack={"key": "count", "withinMs": 50}),
+    )
+    assert played.statuses == [status]
+
+
+def test_an_adapter_can_be_injected_and_must_be_the_right_one(browser):
+    adapter = "__traceFixture = { id: 'a', version: '2', getState: () => ({ title: document.title }), subscribe() {} }"
+    options = {"files": {"index.html": "<title>Hi</title>"}, "job": {"adapter": adapter, "allowlist": ["title"]}}
+    assert browser.play("", **options).events("state.title")[0].data["value"] == "Hi"
+    wrong = browser.play("", fixture={"id": "a", "version": "1"}, **options)
+    assert wrong.stopped == 'the page is a version "2", but the scenario is for a version "1"'
+
+
+def test_pictures_show_their_instant_and_change_nothing(browser):
+    html = """<button>Go</button><script>$("button").onclick = () => {
+      document.body.animate({ background: ["red", "blue"] }, { duration: 100, fill: "both" }); $("button").remove();
+    }</script>"""
+    instants = [Instant(0, 0), Instant(1, 0), Instant(1, 48), Instant(1, 200), Instant(1, 500)]
+    played = browser.play(html, GO, job={"pictures_at": frozenset(instants)})
+    pictures = [played.pictures[instant] for instant in instants]
+    assert [pictures.index(picture) for picture in pictures] == [0, 1, 2, 3, 3]
+    assert played.recording == browser.play(html, GO).recording

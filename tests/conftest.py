@@ -1,0 +1,32 @@
+import pytest
+from hypothesis import settings
+from support import Browser, Command
+
+from twintrace.browser.engines.find import find_chromium
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_store(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("TWINTRACE_DATA_DIR", str(tmp_path_factory.mktemp("store")))
+
+
+@pytest.fixture(scope="session", params=["as-found", "frames-unlimited"])
+def browser(request, tmp_path_factory):
+    """Each test runs twice, since a browser that cannot render on demand slips in frames of its own."""
+    executable = find_chromium()
+    if request.param == "frames-unlimited":
+        # Under another name, the headless shell is driven as a full browser is.
+        disguised = tmp_path_factory.mktemp("bin") / "browser"
+        disguised.write_text(f'#!/bin/sh\nexec "{executable}" "$@"\n')
+        disguised.chmod(0o755)
+        executable = str(disguised)
+    with Browser(executable, tmp_path_factory.mktemp("pages")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def twintrace(tmp_path):
+    return Command(tmp_path)

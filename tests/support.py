@@ -1,0 +1,184 @@
+"""Small pages in a real browser, real servers, and the real command."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
+from pathlib import Path
+
+import psutil
+
+from twintrace.browser.replay import Player, ReplayJob
+from twintrace.host.server import FolderServer
+from twintrace.judge.requirements import judge
+from twintrace.model.scenario import parse_scenario
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+BUILT = EXAMPLES / ".build"
+
+# `log` collects what a page wants to tell the test, and `publish` is its adapter.
+PRELUDE = """<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,"><body><script>
+const log = [], state = {}, $ = (selector) => document.querySelector(selector);
+let changed = () => {};
+const publish = (values) => { Object.assign(state, values); changed(); };
+window.__traceFixture = { id: "page", version: "1", getState: () => state, subscribe: (f) => { changed = f; } };
+</script>"""
+
+
+def act(at, kind, target=None, **fields):
+    """A target given as text is a CSS selector."""
+    aimed = {"target": {"css": target} if isinstance(target, str) else target} if target else {}
+    return {"at": at, "type": kind, **aimed, **fields}
+
+
+def point(x, y):
+    return {"space": "viewport-px", "x": x, "y": y}
+
+
+def scenario_of(**fields):
+    return parse_scenario(json.dumps(fields).encode(), Path("test.json"))
+
+
+class Played:
+    def __init__(self, scenario, replay, read):
+        self.recording, self.pictures, self.read = replay.recording, replay.pictures, read
+        self.judgement = judge(scenario, replay.recording)
+        self.stopped = self.judgement.invalid and self.judgement.invalid.reason
+
+    @property
+    def log(self):
+        assert not self.stopped
+        return self.read("log")
+
+    @property
+    def statuses(self):
+        assert not self.stopped
+        return [result.status for result in self.judgement.requirements]
+
+    def events(self, key):
+        return [event for event in self.recording.timeline if event.key == key]
+
+
+class Browser:
+    def __init__(self, executable, folder):
+        self.folder, self.numbers = folder, count()
+        self.players = {mode: Player(executable, mode) for mode in ("controlled", "wall")}
+        self.server = FolderServer(folder, application=True)
+
+    def __enter__(self):
+        self.server.start()
+        return self
+
+    def __exit__(self, *_):
+        for player in self.players.values():
+            player.close()
+        self.server.stop()
+
+    def play(self, html, *actions, files=None, job=None, **fields):
+        page = self.folder / str(next(self.numbers))
+        page.mkdir()
+        for name, content in {"index.html": PRELUDE + html, **(files or {})}.items():
+            (page / name).write_text(content)
+        scenario = scenario_of(actions=list(actions) or [act(0, "press", key="Shift")], **fields)
+        player = self.players[scenario.timing.mode]
+        options = {"allowlist": scenario.state_keys, "own_servers": (self.server.url,), **(job or {})}
+        replay = player(ReplayJob(scenario, f"{self.server.url}{page.name}/", **options))
+
+        def read(js):
+            return json.loads(player.engine.evaluate(f"(async () => JSON.stringify({js}))()"))
+
+        return Played(scenario, replay, read)
+
+
+@contextmanager
+def witness(host="127.0.0.1", delay=lambda: 0, redirect=None, answer=lambda: "answer"):
+    """A server that notes every request, and gives the URL and the notes."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def respond(self):
+            seen.append(f"{self.command} {self.path}")
+            time.sleep(delay())
+            self.send_response(307 if redirect else 200)
+            self.send_header("Access-Control-Allow-Origin", "*")
+            self.send_header("Location", redirect or "")
+            self.end_headers()
+            self.wfile.write(json.dumps(answer()).encode())
+
+        do_GET = do_POST = do_DELETE = respond
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer((host, 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield f"http://{host}:{server.server_port}", seen
+        server.shutdown()
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return holder.getsockname()[1]
+
+
+def wait_for(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
+
+
+class Command:
+    """Runs `twintrace` in a folder, and holds every run to leaving no stack trace and no process."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def start(self, *arguments, **environment):
+        return subprocess.Popen(
+            [sys.executable, "-m", "twintrace", *map(str, arguments)],
+            cwd=self.folder,
+            env={**os.environ, "STARTED_BY_TEST": str(self.folder), **environment},
+            text=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
+    def finish(self, process):
+        process.out, process.err = process.communicate(timeout=120)
+        assert "Traceback" not in process.err, process.err
+        wait_for(lambda: not self.processes())
+        return process
+
+    def __call__(self, *arguments, **environment):
+        return self.finish(self.start(*arguments, **environment))
+
+    def processes(self):
+        every = psutil.process_iter(["environ", "cwd", "status"])
+        return [
+            process
+            for process in every
+            if process.info["status"] != psutil.STATUS_ZOMBIE
+            # Chromium overwrites its environment with its title, so it is known by its folder.
+            and str(self.folder) in ((process.info["environ"] or {}).get("STARTED_BY_TEST"), process.info["cwd"])
+        ]
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return name
+
+    def page(self, name, html):
+        self.write(f"{name}/index.html", PRELUDE + html)
+        return name
+
+    def read(self, name):
+        return json.loads((self.folder / name).read_text())
