@@ -7,6 +7,11 @@ import { join } from "node:path";
 import { build } from "esbuild";
 
 const common = { bundle: true, minify: true, metafile: true, format: "iife", target: "es2022", logLevel: "warning" };
+// A page may use any of these names for something of its own, as zone.js does with Promise.
+const keptGlobals = [
+  ...["Animation", "CSS", "DOMRect", "Element", "Event", "KeyframeEffect", "Map", "Node", "Promise", "Set", "Text"],
+  ...["getComputedStyle", "history", "navigation", "performance", "queueMicrotask", "structuredClone"],
+];
 const readJson = (path) => JSON.parse(readFileSync(path, "utf8"));
 
 async function buildPage(family, name, folder) {
@@ -50,7 +55,7 @@ async function buildPackage(out) {
       entryPoints: ["web/agent/main.ts"],
       outfile: join(out, "agent.js"),
       // The same text serves every replay, so the browser compiles it once. Each replay's settings then call it.
-      banner: { js: "window.__traceAgent = () => {" },
+      banner: { js: `window.__traceAgent = () => { const { ${keptGlobals} } = window;` },
       footer: { js: "};" },
     }),
     buildPage("inspector", "correct", join(out, "demo/baseline")),

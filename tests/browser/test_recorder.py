@@ -1,3 +1,5 @@
+import struct
+
 import msgspec
 import pytest
 from support import act
@@ -135,3 +137,37 @@ def test_pictures_show_their_instant_and_change_nothing(browser):
     pictures = [played.pictures[instant] for instant in instants]
     assert [pictures.index(picture) for picture in pictures] == [0, 1, 2, 3, 3]
     assert played.recording == browser.play(html, GO).recording
+
+
+def test_a_page_may_take_global_names_and_cut_characters_in_half(browser):
+    played = browser.play(
+        """<button>Go</button><script>
+        var Promise = null, navigation = 1; function Node() {} function Animation() {} const history = [];
+        const half = "😀"[0]; console.log(half); publish({ half }); $("button").onclick = () => { throw half };
+        </script>""",
+        act(0, "activate", {"role": "button", "name": "Go"}),
+        job={"allowlist": ["half"]},
+    )
+    assert not played.stopped
+    assert played.events("page.error")[0].data["message"] == played.events("state.half")[0].data["value"] == "\ufffd"
+
+
+def test_pictures_have_the_size_of_the_window(browser):
+    played = browser.play(
+        "<p>Hello",
+        act(0, "resize", width=1500, height=1200),
+        viewport={"width": 300, "height": 200},
+        job={"pictures_at": frozenset([Instant(0, 0), Instant(1, 0)])},
+    )
+    sizes = [struct.unpack(">II", picture[16:24]) for picture in played.pictures.values()]
+    assert sizes == [(300, 200), (1500, 1200)]
+
+
+def test_the_page_has_the_scale_that_was_asked_for(browser):
+    assert browser.play("<script>log.push(devicePixelRatio)</script>", viewport={"deviceScaleFactor": 1.5}).log == [1.5]
+
+
+def test_a_frame_from_another_origin_is_noted_and_does_not_get_in_the_way(browser):
+    other = browser.server.url.replace("127.0.0.1", "localhost")
+    played = browser.play(f'<button>Go</button><iframe src="{other}"></iframe>', GO, act(9, "hover", "iframe"))
+    assert (played.stopped, played.recording.escaped) == (None, ["cross-origin-frame"])

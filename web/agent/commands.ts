@@ -205,5 +205,6 @@ export async function perform(serial: number, commands: Command[]): Promise<stri
     aim: run.aim,
     events: busy ? [] : run.events.splice(0),
   };
-  return JSON.stringify(reply);
+  // A text that was cut to length may end in half a character.
+  return JSON.stringify(reply, (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
 }

@@ -92,7 +92,8 @@ function evaluate(index: string, { js }: Expression): boolean {
   }
   // Either would always be truthy, which would make a requirement that cannot fail.
   if (typeof value === "function") throw new Refusal(`${place} gives a function; call it`);
-  if (value instanceof Promise) throw new Refusal(`${place} gives a promise; it must answer at once`);
+  if (typeof (value as PromiseLike<unknown> | null)?.then === "function")
+    throw new Refusal(`${place} gives a promise; it must answer at once`);
   return !!value;
 }
 

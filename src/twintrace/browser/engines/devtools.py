@@ -3,6 +3,7 @@
 A pipe opens no port for a page or another user to find, and the browser ends when it closes.
 """
 
+import json
 import os
 import select
 import subprocess
@@ -25,17 +26,6 @@ _REDIRECT = 'exec "$@" 3<&0 4>&1 </dev/null >&2'
 
 class ProtocolError(Exception):
     """The browser refused a command."""
-
-
-class _Message(msgspec.Struct, gc=False):
-    id: int = 0
-    result: Parameters = {}
-    error: Parameters | None = None
-    method: str = ""
-    params: Parameters = {}
-
-
-_decode = msgspec.json.Decoder(_Message).decode
 
 
 class DevTools:
@@ -61,7 +51,7 @@ class DevTools:
         self._on_event = on_event
         self._partial: list[bytes] = []
         self._last_id = 0
-        self._awaited: dict[int, _Message | None] = {}
+        self._awaited: dict[int, Parameters | None] = {}
 
     def send(self, method: str, parameters: Parameters | None = None, session: str = "", *, answer: bool = True) -> int:
         """Sends a command without waiting. Its answer is kept for `result`, if it is wanted."""
@@ -87,9 +77,10 @@ class DevTools:
         """Takes the answer to a command that has been `answered`."""
         message = self._awaited.pop(command)
         assert message
-        if message.error:
-            raise ProtocolError(message.error["message"])
-        return message.result
+        if "error" in message:
+            raise ProtocolError(message["error"]["message"])
+        result: Parameters = message["result"]
+        return result
 
     def listen(self, until: Callable[[], object], seconds: float) -> bool:
         """Handles what the browser sends until the condition holds, and says whether that was in time."""
@@ -104,20 +95,24 @@ class DevTools:
             *ends, rest = chunk.split(b"\0")
             for end in ends:
                 text, self._partial = b"".join([*self._partial, end]), []
-                self._take(_decode(text))
+                # Unlike msgspec, json accepts the halves of characters that a page can log.
+                self._take(json.loads(text))
             self._partial.append(rest)
         return True
 
-    def _take(self, message: _Message) -> None:
-        if message.method:
-            self._on_event(message.method, message.params)
-        elif message.id in self._awaited:
-            self._awaited[message.id] = message
+    def _take(self, message: Parameters) -> None:
+        if "method" in message:
+            self._on_event(message["method"], message.get("params", {}))
+        elif message.get("id") in self._awaited:
+            self._awaited[message["id"]] = message
 
     def _died(self) -> InvalidError:
-        lines = self._log.read_text(errors="replace").splitlines() if self._log.exists() else []
-        starting = self._last_id < 10 and lines
-        return InvalidError(f"the browser {self._executable} ended unexpectedly{f': {lines[-1]}' if starting else ''}")
+        message = f"the browser {self._executable} ended unexpectedly"
+        # Once it has answered anything, its log is about pages and not about why it would not start.
+        log = self._log.read_text(errors="replace").strip() if not self._partial and self._log.exists() else ""
+        if "sandbox" in log:
+            return InvalidError(f"{message}: this system gives it no sandbox; TWINTRACE_NO_SANDBOX=1 does without")
+        return InvalidError(f"{message}: {log.splitlines()[-1]}" if log else message)
 
     def close(self) -> None:
         self._child.stop()
