@@ -7,16 +7,20 @@ from pathlib import Path
 import msgspec
 
 from twintrace.model.agent import Command, Reply, Settings
+from twintrace.model.exploration import Accepted
 from twintrace.model.fixtures import FixtureManifest, Registry
 from twintrace.model.scenario import Scenario
+from twintrace.model.survey import Landing, Survey
 
-SHIPPED = {"scenario": Scenario, "fixture": FixtureManifest, "registry": Registry}
+SHIPPED = {"scenario": Scenario, "fixture": FixtureManifest, "registry": Registry, "accepted": Accepted}
 
 
 class Protocol(msgspec.Struct):
     settings: Settings
     commands: list[Command]
     reply: Reply
+    survey: Survey
+    landing: Landing
 
 
 def shipped_schema(shape: type) -> str:

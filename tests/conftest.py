@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 from support import Browser, Command
@@ -6,6 +8,8 @@ from twintrace.browser.engines.find import find_chromium
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
+# A shell starts background jobs with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
@@ -29,4 +33,7 @@ def browser(request, tmp_path_factory):
 
 @pytest.fixture
 def twintrace(tmp_path):
-    return Command(tmp_path)
+    command = Command(tmp_path)
+    yield command
+    for process in command.started:
+        process.kill()

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from pathlib import Path
@@ -109,7 +109,8 @@ def witness(host="127.0.0.1", delay=lambda: 0, redirect=None, answer=lambda: "an
             self.send_header("Access-Control-Allow-Origin", "*")
             self.send_header("Location", redirect or "")
             self.end_headers()
-            self.wfile.write(json.dumps(answer()).encode())
+            with suppress(ConnectionError):
+                self.wfile.write(json.dumps(answer()).encode())
 
         do_GET = do_POST = do_DELETE = respond
 
@@ -139,10 +140,10 @@ class Command:
     """Runs `twintrace` in a folder, and holds every run to leaving no stack trace and no process."""
 
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.started = folder, []
 
     def start(self, *arguments, **environment):
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-m", "twintrace", *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, "STARTED_BY_TEST": str(self.folder), **environment},
@@ -150,6 +151,8 @@ class Command:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
+        self.started.append(process)
+        return process
 
     def finish(self, process):
         process.out, process.err = process.communicate(timeout=120)

@@ -27,7 +27,7 @@ export function focus({ target: { target, called } }: Focus): void {
 }
 
 /** A point of the element that a pointer would reach, and else what is in the way. */
-function reach(element: Element): Position | Element | null {
+export function reach(element: Element): Position | Element | null {
   let obstacle: Element | null = null;
   const lines = [...element.getClientRects()];
   if (!lines.length) lines.push(...[...element.children].map((child) => child.getBoundingClientRect()));
@@ -47,7 +47,8 @@ function reach(element: Element): Position | Element | null {
   return obstacle;
 }
 
-const isPoint = (reached: Position | Element | null): reached is Position => !!reached && !("nodeType" in reached);
+export const isPoint = (reached: Position | Element | null): reached is Position =>
+  !!reached && !("nodeType" in reached);
 
 export function reveal({ target: { target, called } }: Reveal): void {
   const element = locate(target, called);

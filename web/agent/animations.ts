@@ -4,7 +4,7 @@
 // that leaves `playState` and `animation-play-state` to the page. The page is shown the rate that it set.
 import { listen, type Realm, requestRealFrame, wrap, wrapProperty } from "./natives";
 import { isWithin, onChange, onRoot, roots } from "./roots";
-import { escaped, page, run } from "./run";
+import { escaped, page, run, settings } from "./run";
 import { frameTime } from "./time";
 
 interface Hold {
@@ -13,6 +13,7 @@ interface Hold {
   /** Changes when the browser owes the page a start or an iteration event. */
   phase: string;
   action: number;
+  cause: number;
 }
 
 const { finish } = Animation.prototype;
@@ -39,7 +40,7 @@ function hold(animation: Animation, earlier?: Hold): void {
     return;
   }
   const movedAt = earlier?.movedAt ?? Math.max(run.time, stepEnd);
-  holds.set(animation, { rate: realRate.get(animation), movedAt, phase: "", action: run.action });
+  holds.set(animation, { rate: realRate.get(animation), movedAt, phase: "", action: run.action, cause: page.cause });
   realRate.set(animation, 0);
 }
 
@@ -96,11 +97,13 @@ export function moveAnimations(): boolean {
     if (held.rate > 0 ? time >= Number(animation.effect?.getComputedTiming().endTime ?? 0) : time <= 0) {
       release(animation);
       finish.call(animation);
+      page.cause = held.cause;
       page.late = held.action < run.action;
       page.worked = finished = true;
       continue;
     }
     realTime.set(animation, time);
+    page.epoch++;
     const { delay = 0, currentIteration } = animation.effect?.getComputedTiming() ?? {};
     const phase = time < delay ? "waiting" : currentIteration ? String(currentIteration) : "";
     page.needsFrame ||= phase !== held.phase || (delay > 0 && time >= delay && time - elapsed * held.rate < delay);
@@ -109,7 +112,13 @@ export function moveAnimations(): boolean {
   return finished;
 }
 
+/** The action that an animation goes back to, and the latest one when it was started or turned round. */
+export function originOf(animation: Animation): { cause: number; action: number } {
+  return holds.get(animation) ?? { cause: run.action, action: -1 };
+}
+
 export function runningAnimations(): Animation[] {
+  if (settings.mode === "wall") return document.getAnimations().filter(({ playState }) => playState === "running");
   return [...holds].filter(([animation, held]) => held.rate && animation.playState === "running").map(([key]) => key);
 }
 

@@ -1,15 +1,21 @@
 // Carries out what Python asks for.
 import * as acting from "./acting";
 import { connectAdapter, requestState, unmet } from "./adapter";
+import { checkAvoided } from "./avoid";
+import { identify, lookAround } from "./controls";
 import { noteEscapesAtStart } from "./escapes";
+import { inFlightMs, isMoving } from "./flight";
 import { realFrame } from "./frames";
+import { beginLanding, endLanding } from "./landing";
 import type { Begin, End, Mark, Protocol, Reply, Resized } from "./model.generated";
 import { clearRealTimeout, listen, nextTask, realNow, realOrigin, realTimeout, sleep } from "./natives";
+import { markFloating } from "./outline";
 import { checkpoint, recordExpressions, sample } from "./recorder";
 import { countResources, markLongLived } from "./resources";
 import { everyElement } from "./roots";
 import { emit, now, page, Refusal, run, settings } from "./run";
-import { advance, isAtRest, proveClock, settle, settleAfterInput } from "./stepper";
+import { advance, idle, proveClock, rest, settle, settleAfterInput } from "./stepper";
+import { hadEffect, recordSurvey } from "./survey";
 
 type Command = Protocol["commands"][number];
 
@@ -42,6 +48,7 @@ async function prepareDocument(): Promise<void> {
   const elements = everyElement();
   markLongLived(elements);
   noteEscapesAtStart(elements);
+  if (settings.surveying) markFloating();
   documentReady = true;
   if (run.started) emit("page", "loaded");
   sample();
@@ -65,11 +72,15 @@ function start(): void {
 }
 
 function begin({ index, cleanup, type, label, requires }: Begin): void {
-  if (run.action >= 0 && isAtRest()) recordExpressions("settled");
+  if (run.action >= 0 && !inFlightMs()) recordExpressions("settled");
+  if (settings.surveying) recordSurvey("before");
+  const moving = isMoving();
   run.tick++;
-  run.action = index;
+  run.action = page.cause = index;
+  run.began[index] = now();
+  beginLanding();
   run.pressedAt = null;
-  emit("action", "start", { index, cleanup, type, label, elements: elementCount() });
+  emit("action", "start", { index, cleanup, type, label, moving, elements: elementCount() });
   const lacking = unmet(requires);
   if (lacking) throw new Refusal(`it requires ${lacking}`);
 }
@@ -84,6 +95,7 @@ async function resized({ width, height }: Resized): Promise<void> {
 }
 
 async function end({ pressed }: End): Promise<void> {
+  checkAvoided();
   const landed = run.pressedAt;
   if (pressed && !landed) throw new Refusal(`the press at ${pressed.x}, ${pressed.y} did not reach the page`);
   if (
@@ -96,7 +108,10 @@ async function end({ pressed }: End): Promise<void> {
   page.needsFrame = true;
   await settleAfterInput();
   if (page.leaving) return;
-  emit("action", "end", { index: run.action });
+  emit("action", "end", {
+    index: run.action,
+    ...(settings.surveying && { landed: endLanding(), effect: hadEffect() }),
+  });
   checkpoint();
 }
 
@@ -106,6 +121,7 @@ function mark({ phase }: Mark): void {
     checkpoint();
   }
   emit("run", phase, { elements: elementCount() });
+  run.ended = phase === "end";
   run.tick++;
 }
 
@@ -114,6 +130,12 @@ async function take(command: Command): Promise<boolean> {
   switch (command.do) {
     case "advance":
       await advance(command.to, command.pauseAt);
+      break;
+    case "rest":
+      await rest();
+      break;
+    case "idle":
+      await idle(command.to);
       break;
     case "wait":
       await advance(command.until, null, () => !unmet(command.state));
@@ -135,6 +157,8 @@ async function take(command: Command): Promise<boolean> {
   return true;
 }
 
+const answer = (part: Partial<Reply>) => Object.assign(run.answer, part);
+
 function act(command: Command): unknown {
   switch (command.do) {
     case "start":
@@ -144,8 +168,15 @@ function act(command: Command): unknown {
     case "mark":
       return mark(command);
     case "aim":
-      run.aim = acting.aim(command);
-      return;
+      return answer({ aim: acting.aim(command) });
+    case "sense":
+      return answer({ inFlightMs: inFlightMs() });
+    case "lookaround":
+      return answer({ look: lookAround() });
+    case "identify":
+      return answer({ target: identify(command.node) });
+    case "observe":
+      return recordSurvey(command.moment, command.outline);
     case "focus":
       return acting.focus(command);
     case "reveal":
@@ -188,7 +219,7 @@ async function workThrough(commands: Command[]): Promise<string | null> {
  * or a navigation.
  */
 export async function perform(serial: number, commands: Command[]): Promise<string> {
-  if (serial !== run.serial) Object.assign(run, { serial, position: 0, aim: null });
+  if (serial !== run.serial) Object.assign(run, { serial, position: 0, answer: {} });
   work ??= workThrough(commands);
   let timer = 0;
   const signOfLife = new Promise<undefined>((resume) => {
@@ -202,7 +233,8 @@ export async function perform(serial: number, commands: Command[]): Promise<stri
     busy,
     refused: refused ?? null,
     now: now(),
-    aim: run.aim,
+    ...{ aim: null, inFlightMs: 0, look: null, target: null },
+    ...run.answer,
     events: busy ? [] : run.events.splice(0),
   };
   // A text that was cut to length may end in half a character.

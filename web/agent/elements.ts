@@ -1,6 +1,6 @@
 // Facts about one element, across shadow roots and same-origin frames.
 import { getAriaRole, getElementAccessibleName } from "ivya/utils";
-import type { Position } from "./model.generated";
+import type { Box, Position } from "./model.generated";
 import { isOnPage, parentOf } from "./roots";
 import { run } from "./run";
 
@@ -72,6 +72,21 @@ export function focusedElement(): Element | null {
 export function nameOf(element: Element, hidden = isHidden(element)): string {
   return getElementAccessibleName(element, hidden).replace(/\s+/g, " ").trim();
 }
+
+export const hasArea = (box: { width: number; height: number }) => box.width > 1 && box.height > 1;
+
+export function plainBox({ x, y, width, height }: DOMRect): Box {
+  const rounded = (pixels: number) => Math.round(pixels * 100) / 100;
+  return { x: rounded(x), y: rounded(y), w: rounded(width), h: rounded(height) };
+}
+
+export function overlap(one: DOMRect, other: DOMRect): DOMRect {
+  const [left, top] = [Math.max(one.left, other.left), Math.max(one.top, other.top)];
+  const [right, bottom] = [Math.min(one.right, other.right), Math.min(one.bottom, other.bottom)];
+  return new DOMRect(left, top, Math.max(0, right - left), Math.max(0, bottom - top));
+}
+
+export const windowBox = () => new DOMRect(0, 0, innerWidth, innerHeight);
 
 /** A few words that let a person find the element. */
 export function describe(element: Element): string {

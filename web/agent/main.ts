@@ -1,8 +1,11 @@
 // Runs in every frame before any script of the page. The top frame's copy takes in all same-origin frames.
 import { holdAnimations } from "./animations";
+import { guardAvoided } from "./avoid";
+import { capture } from "./capture";
 import { perform } from "./commands";
 import { watchEscapes } from "./escapes";
 import { watchForFrames } from "./frames";
+import { watchLandings } from "./landing";
 import { holdMessages } from "./messages";
 import { listen, type Realm, wrap } from "./natives";
 import { recordRealm, recordRoot } from "./recorder";
@@ -30,6 +33,9 @@ function takeIn(realm: Realm): void {
     watchShadowRoots(realm);
     watchResources(realm);
     recordRealm(realm);
+    if (settings.avoid) guardAvoided(realm);
+    if (settings.surveying) watchLandings(realm);
+    if (settings.capturing) capture(realm);
     // A service worker would outlive the replay and answer for the next one.
     wrap(realm.ServiceWorkerContainer?.prototype, "register", () => new Promise(() => {}));
     if (settings.mode === "controlled") {

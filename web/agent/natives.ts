@@ -14,8 +14,13 @@ const { postMessage } = MessagePort.prototype;
 const RealMessageChannel = MessageChannel;
 
 /** Listens ahead of the page, and without being counted among its listeners. */
-export function listen<Kind extends Event>(target: EventTarget, type: string, listener: (event: Kind) => void): void {
-  addEventListener.call(target, type, listener as EventListener, { capture: true, passive: true });
+export function listen<Kind extends Event>(
+  target: EventTarget,
+  type: string,
+  listener: (event: Kind) => void,
+  passive = true,
+): void {
+  addEventListener.call(target, type, listener as EventListener, { capture: true, passive });
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a wrapper passes on whatever the page passed in

@@ -1,10 +1,11 @@
 // Writes down what happens. It reads no text and no input value into the timeline, and judges nothing.
 import { checkAdapter, recordState } from "./adapter";
-import { boxOf, focusedElement, frameOffset, isHidden, isRendered, nodeNumber } from "./elements";
+import { boxOf, focusedElement, frameOffset, isHidden, isRendered, nodeNumber, plainBox } from "./elements";
 import type { Expression, Relation, Target } from "./model.generated";
 import { listen, type Realm } from "./natives";
+import { errorMessage } from "./privacy";
 import { resourcesSinceStart } from "./resources";
-import { isDocument, isWithin, openRoots, type Root } from "./roots";
+import { isDocument, isWithin, type Root } from "./roots";
 import { changed, emit, page, Refusal, run, settings } from "./run";
 import { matches, observedMatches } from "./targets";
 
@@ -14,7 +15,6 @@ const RECORDED_EVENTS = `pointerdown pointerup pointercancel gotpointercapture l
   focusin focusout`.split(/\s+/);
 
 const observed = () => Object.entries(settings.observed);
-const rounded = (pixels: number) => Math.round(pixels * 100) / 100 + 0;
 
 function traceIdOf(element: Element | null | undefined): string | null {
   const id = element?.getAttribute("data-trace-id");
@@ -55,9 +55,8 @@ function recordGeometry(name: string, target: Target): void {
   const copies = observedMatches(target);
   const live = copies.filter((element) => !isHidden(element));
   const element = live[0] ?? copies.find(isRendered);
-  const box = element && boxOf(element);
   recordChange("geometry", name, {
-    rect: box ? { x: rounded(box.x), y: rounded(box.y), w: rounded(box.width), h: rounded(box.height) } : null,
+    rect: element ? plainBox(boxOf(element)) : null,
     node: element ? nodeNumber(element) : null,
     count: copies.length,
     interactive: live.length,
@@ -88,7 +87,7 @@ function evaluate(index: string, { js }: Expression): boolean {
     // biome-ignore lint/security/noGlobalEval: the scenario's own script, which may be several statements
     value = compiled ? compiled() : window.eval(`{${js}\n}`);
   } catch (error) {
-    throw new Refusal(`${place} threw ${masked(String(error))}`);
+    throw new Refusal(`${place} threw ${errorMessage(error)}`);
   }
   // Either would always be truthy, which would make a requirement that cannot fail.
   if (typeof value === "function") throw new Refusal(`${place} gives a function; call it`);
@@ -105,7 +104,7 @@ export function recordExpressions(...moments: Expression["when"][]): void {
 }
 
 export function sample(): void {
-  if (!run.started || page.leaving) return;
+  if (!run.started || run.ended || page.leaving) return;
   recordState();
   recordFocus(focusedElement());
   for (const [name, target] of observed()) recordGeometry(name, target);
@@ -121,17 +120,6 @@ export function checkpoint(): void {
     recordChange("a11y", name, { matches: live.length });
   }
   emit("resources", "counted", { counts: resourcesSinceStart() });
-}
-
-/** An error's message may quote what was typed, and names the port, which differs between the builds. */
-function masked(message: string): string {
-  const fields = openRoots().flatMap((root) => [
-    ...root.querySelectorAll<HTMLElement>("input, textarea, [contenteditable]"),
-  ]);
-  const values = fields.map((field) => (field as HTMLInputElement).value ?? field.textContent);
-  const secrets = [...settings.typed, ...values].filter((text) => text.length > 2).sort((a, b) => b.length - a.length);
-  const withoutPort = message.replaceAll(location.origin, "");
-  return secrets.reduce((text, secret) => text.replaceAll(secret, "…"), withoutPort).slice(0, 300);
 }
 
 function recordEvent(event: Event): void {
@@ -151,10 +139,15 @@ function recordEvent(event: Event): void {
   });
 }
 
+/** The line and column at which an error was made. */
+function siteOf(error: unknown): string {
+  return String((error as Error | null)?.stack).match(/:(\d+:\d+)\)?$/m)?.[1] ?? "";
+}
+
 export function recordRealm(realm: Realm): void {
   for (const type of RECORDED_EVENTS) listen(realm, type, recordEvent);
   const recordError = (error: unknown, rejection: boolean) =>
-    emit("page", "error", { message: masked(String(error)), rejection });
+    emit("page", "error", { message: errorMessage(error), rejection, cause: page.cause, site: siteOf(error) });
   listen<ErrorEvent>(realm, "error", (event) => {
     if (event instanceof realm.ErrorEvent) recordError(event.error ?? event.message, false);
   });

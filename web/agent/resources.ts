@@ -1,13 +1,15 @@
 // Counts what a component could leave behind: listeners on long-lived targets, observers and timers.
+import type { Owned } from "./model.generated";
 import { type Realm, wrap } from "./natives";
 import { isDocument, isOnPage } from "./roots";
-import { page, run } from "./run";
-import { pendingTimers } from "./timers";
+import { page, run, settings } from "./run";
+import { pendingTimers, type Timer } from "./timers";
 
 type ObserverKind = "ResizeObserver" | "IntersectionObserver" | "MutationObserver";
 
 interface Listener {
   signal?: AbortSignal;
+  cause: number;
   /** The listeners that were added to the same target with no pause between them. */
   batch: Set<string>;
 }
@@ -31,7 +33,8 @@ const longLived: Record<string, string> = {
 /** By target, then by type and capture flag, then by function: the three things that make a listener the same. */
 const listeners = new Map<EventTarget, Map<string, Map<unknown, Listener>>>();
 const batches = new Map<EventTarget, Set<string>>();
-const observers = new Map<object, { kind: ObserverKind; targets: Set<Element> }>();
+const observers = new Map<object, { kind: ObserverKind; cause: number; targets: Set<Element> }>();
+const heard = new Map<EventTarget, Set<string>>();
 const thereAtStart = new WeakSet<EventTarget>();
 let markedStart = false;
 
@@ -61,11 +64,15 @@ function ensure<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): 
 }
 
 function added(target: EventTarget, type: string, callback: unknown, options?: AddEventListenerOptions): void {
+  if (settings.avoid || settings.capturing) ensure(heard, target, () => new Set()).add(type);
   if (!callback || options?.once || !nameOf(target)) return;
   if (!batches.size) queueMicrotask(() => batches.clear());
   const batch = ensure(batches, target, () => new Set()).add(type);
   const byType = ensure(listeners, target, () => new Map());
-  ensure(byType, slot(type, options), () => new Map()).set(callback, { signal: options?.signal, batch });
+  const byCallback = ensure(byType, slot(type, options), () => new Map<unknown, Listener>());
+  const earlier = byCallback.get(callback);
+  if (!earlier || earlier.signal?.aborted)
+    byCallback.set(callback, { signal: options?.signal, batch, cause: page.cause });
 }
 
 function watchListeners(realm: Realm): void {
@@ -91,7 +98,7 @@ function watchObservers(realm: Realm, kind: ObserverKind): void {
   const { prototype } = realm[kind];
   wrap(prototype, "observe", (call, observer, args) => {
     call(...args);
-    ensure(observers, observer, () => ({ kind, targets: new Set<Element>() })).targets.add(args[0]);
+    ensure(observers, observer, () => ({ kind, cause: page.cause, targets: new Set<Element>() })).targets.add(args[0]);
     page.needsFrame ||= kind !== "MutationObserver";
   });
   wrap(prototype, "unobserve", (call, observer, args) => {
@@ -116,23 +123,38 @@ export function observedElements(kind: ObserverKind): Element[] {
   return [...observers.values()].flatMap((observer) => (observer.kind === kind ? [...observer.targets] : []));
 }
 
-export function countResources(): Record<string, number> {
-  const counts: Record<string, number> = {};
-  const count = (key: string) => {
-    counts[key] = (counts[key] ?? 0) + 1;
-  };
+/** The event types that the page has ever listened for on a target. Known only while exploring or capturing. */
+export const typesHeardBy = (target: EventTarget) => heard.get(target) ?? [];
+
+/** Each live resource, with the action that it goes back to. */
+function* liveResources(timers: Timer[]): Generator<[string, number]> {
   for (const [target, byType] of listeners) {
     const name = nameOf(target);
     if (!name || (target as Window).closed === true || ("nodeType" in target && !isOnPage(target as Node))) continue;
     for (const [type, byCallback] of byType) {
-      for (const { signal, batch } of byCallback.values()) {
-        if (!signal?.aborted && batch.size < DELEGATED_TYPES) count(`${name}:${type.slice(1)}`);
+      for (const { signal, batch, cause } of byCallback.values()) {
+        if (!signal?.aborted && batch.size < DELEGATED_TYPES) yield [`${name}:${type.slice(1)}`, cause];
       }
     }
   }
-  for (const { kind } of observers.values()) count(`observer:${kind}`);
-  for (const { kind } of pendingTimers()) count(`timer:${kind}`);
+  for (const { kind, cause } of observers.values()) yield [`observer:${kind}`, cause];
+  for (const { kind, cause } of timers) yield [`timer:${kind}`, cause];
+}
+
+export function countResources(): Record<string, number> {
+  const counts: Record<string, number> = {};
+  for (const [resource] of liveResources(pendingTimers())) counts[resource] = (counts[resource] ?? 0) + 1;
   return counts;
+}
+
+/** What actions have left that will not end by itself. A timeout does, unless it keeps setting the next one. */
+export function ownedResources(): Owned[] {
+  const lasting = pendingTimers().filter(({ kind, nesting }) => kind !== "timeout" || nesting > 2);
+  const owned = new Map<string, Owned>();
+  for (const [resource, action] of liveResources(lasting)) {
+    if (action >= 0) ensure(owned, `${resource} ${action}`, () => ({ resource, action, count: 0 })).count++;
+  }
+  return [...owned.values()];
 }
 
 /** The counts that differ from those at time 0, as differences. */

@@ -1,5 +1,5 @@
 // The state of the replay. It is plain data, so that it can be carried over to the next document.
-import type { Position, Settings, Event as TimelineEvent } from "./model.generated";
+import type { Landing, Position, Reply, Settings, Event as TimelineEvent } from "./model.generated";
 import { realNow, realOrigin } from "./natives";
 
 declare global {
@@ -9,6 +9,8 @@ declare global {
     __traceExpressions?: Record<string, () => unknown>;
     /** Present where the browser renders only when it is asked to. */
     __traceFrame?: (kind: "layout" | "draw") => void;
+    /** Present while a person's actions are being written down. */
+    __traceCapture?: (action: string) => void;
   }
 }
 
@@ -20,6 +22,8 @@ export const settings = window.__traceSettings as Settings;
 
 export const run = {
   started: false,
+  /** The scenario is over, and only the built-in checks are still watching. */
+  ended: false,
   /** Scenario time in controlled mode. */
   time: -PROBE_MS,
   /** The real date of time 0, in wall mode. */
@@ -27,12 +31,16 @@ export const run = {
   tick: 0,
   /** The index of the latest action to begin. */
   action: -1,
+  /** When each action began. */
+  began: [] as number[],
+  /** What each action landed on. */
+  landings: [] as (Landing | null)[],
   nodes: 0,
   random: 0,
   /** Which list of commands is being worked through, and how far that has got. */
   serial: 0,
   position: 0,
-  aim: null as Position | null,
+  answer: {} as Partial<Reply>,
   pressedAt: null as Position | null,
   events: [] as TimelineEvent[],
   /** The latest data of each key that is recorded only when it changes. */
@@ -53,6 +61,10 @@ export const page = {
   version: 0,
   /** The work in hand was set going before the latest action began. */
   late: false,
+  /** The action that the work in hand goes back to, or -1 for the loading of the page. */
+  cause: -1,
+  /** Goes up whenever the page may have come to look different. */
+  epoch: 0,
   leaving: false,
 };
 
@@ -65,6 +77,7 @@ export function now(): number {
 }
 
 export function emit(source: string, event: string, data: object = {}): void {
+  if (run.ended && source !== "survey" && source !== "page" && source !== "action") return;
   run.events.push({ t_ms: now(), source, event, data: { ...data, tick: run.started ? run.tick : 0 } });
 }
 

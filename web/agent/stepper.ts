@@ -1,18 +1,18 @@
 // Moves time, and lets the page catch up after each step in an order that is the same on every replay.
 import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
 import { awaitRequests, hasRequests } from "./escapes";
+import { inFlightMs, noteScriptedChange } from "./flight";
 import { layoutChanged, realFrame } from "./frames";
 import { deliverMessages, hasMessages } from "./messages";
 import { microtasksDone, nextTask, realNow, sleep } from "./natives";
 import { sample } from "./recorder";
 import { escaped, now, PROBE_MS, page, Refusal, run, settings } from "./run";
-import { afterTimer, fire, nextTimer, pendingTimers } from "./timers";
+import { afterTimer, fire, nextTimer } from "./timers";
 
 const MOST_ROUNDS = 12;
 const WALL_POLL_MS = 8;
 const LONGEST_TASK_MS = 50;
-/** A timeout that is further off than this is a deadline or an expiry, and not work in progress. */
-const IMMINENT_MS = 1000;
+const IDLE_STEP_MS = 250;
 
 let yieldedAt = 0;
 let justActed = false;
@@ -25,7 +25,10 @@ export async function settle(): Promise<void> {
     await deliverMessages();
     const { worked } = page;
     page.worked = false;
-    if (worked || page.needsFrame) findAnimations();
+    if (worked || page.needsFrame) {
+      page.epoch++;
+      findAnimations();
+    }
     if (page.needsFrame || ((worked || round === 0) && layoutChanged())) await realFrame();
     else if (hasRequests()) await awaitRequests();
     else if (worked) await nextTask();
@@ -62,11 +65,13 @@ async function step(to: number): Promise<void> {
       await setTime(timer.due);
       continue;
     }
+    const { version } = page;
     fire(timer);
     await microtasksDone();
-    afterTimer();
     const sameFrame = timer.kind === "frame" && nextTimer()?.kind === "frame" && nextTimer()?.due === run.time;
     if (hasMessages() && !sameFrame) await deliverMessages();
+    afterTimer();
+    if (page.version !== version) noteScriptedChange(timer);
   }
   await setTime(to);
   page.needsFrame ||= page.needsDrawing > 0;
@@ -79,9 +84,9 @@ async function step(to: number): Promise<void> {
 }
 
 /** With nothing in motion, time jumps to the next timer. */
-function nextStop(limit: number): number {
+function nextStop(limit: number, stepMs = settings.stepMs): number {
   const moving = justActed || hasMessages() || page.needsFrame || page.needsDrawing || runningAnimations().length;
-  return Math.min(limit, Math.max(run.time + settings.stepMs, moving ? run.time : (nextTimer()?.due ?? limit)));
+  return Math.min(limit, Math.max(run.time + stepMs, moving ? run.time : (nextTimer()?.due ?? limit)));
 }
 
 /** Goes on to the time `to`. It stops early once `done`, or rather than take a step that would pass `pauseAt`. */
@@ -99,14 +104,13 @@ export async function advance(to: number, pauseAt: number | null, done = () => f
   }
 }
 
-export function isAtRest(): boolean {
-  const animations = settings.mode === "wall" ? document.getAnimations() : runningAnimations();
-  const willEnd = (animation: Animation) =>
-    animation.playState === "running" && Number.isFinite(animation.effect?.getComputedTiming().endTime);
-  return (
-    !animations.some(willEnd) &&
-    !pendingTimers().some(({ kind, delay }) => kind === "frame" || (kind === "timeout" && delay <= IMMINENT_MS))
-  );
+/** Steps until nothing is in flight. That ends, because nothing counts as in flight for ever. */
+export async function rest(): Promise<void> {
+  await advance(Number.POSITIVE_INFINITY, null, () => !inFlightMs());
+}
+
+export async function idle(to: number): Promise<void> {
+  while (now() < to && !page.leaving) await step(nextStop(to, IDLE_STEP_MS));
 }
 
 /** Takes the step from loading to time 0, and checks through the page's own globals that each channel followed. */

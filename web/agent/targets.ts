@@ -26,7 +26,7 @@ function select(selector: string): Element[] {
   }
 }
 
-function withRole(role: string): Element[] {
+export function withRole(role: string): Element[] {
   const elements = remembered("*", () => everyElement());
   return remembered(`role ${role}`, () => elements.filter((element) => getAriaRole(element) === role));
 }

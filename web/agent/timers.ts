@@ -1,6 +1,6 @@
 // Timeouts, intervals, frame callbacks and idle callbacks: counted in both modes, and queued on the held clock.
 import { type Realm, wrap } from "./natives";
-import { page, run, settings } from "./run";
+import { now, page, run, settings } from "./run";
 import { documentTime, frameTime } from "./time";
 
 export type TimerKind = "timeout" | "interval" | "frame" | "idle";
@@ -14,7 +14,9 @@ export interface Timer {
   due: number;
   /** How many timers in a row have set this one. */
   nesting: number;
+  /** The latest action when it was set, and the action that it goes back to through other timers. */
   action: number;
+  cause: number;
 }
 
 const FRAME_MS = 16;
@@ -62,6 +64,7 @@ export function fire(timer: Timer): void {
   queue.pop();
   nesting = turn[timer.kind] ? 0 : timer.nesting;
   page.worked = true;
+  page.cause = timer.cause;
   page.late = timer.kind === "timeout" && timer.action < run.action;
   if (timer.kind !== "interval") pending.delete(timer.id);
   try {
@@ -91,7 +94,8 @@ function schedule(realm: Realm, kind: TimerKind, handler: unknown, delay: unknow
     handler.apply(realm, kind === "frame" ? [frameTime()] : kind === "idle" ? [idleDeadline()] : args);
   };
   const wait = turn[kind] ? 0 : Math.max(0, Number(delay) | 0);
-  const timer = { id: ++lastId, kind, realm, callback, delay: wait, due: 0, nesting: nesting + 1, action: run.action };
+  const history = { nesting: nesting + 1, action: run.action, cause: page.cause };
+  const timer = { id: ++lastId, kind, realm, callback, delay: wait, due: now() + wait, ...history };
   pending.set(timer.id, timer);
   if (settings.mode === "controlled") enqueue(timer);
   return timer.id;
@@ -104,9 +108,10 @@ export function takeTimers(realm: Realm): void {
     wrap(realm, set, (call, _, [handler, delay, ...args]) => {
       const id = schedule(realm, kind, handler, delay, args);
       if (settings.mode === "controlled") return id;
-      const { callback } = pending.get(id) as Timer;
+      const { callback, cause } = pending.get(id) as Timer;
       const onTime = (...given: unknown[]) => {
         if (kind !== "interval" && pending.delete(id)) realIds.delete(id);
+        page.cause = cause;
         return turn[kind] ? handler(...given) : callback();
       };
       realIds.set(id, call(onTime, delay));

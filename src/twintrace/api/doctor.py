@@ -40,7 +40,7 @@ def _store() -> str:
 
 def _replay() -> str:
     scenario = Scenario(actions=[Activate(at=0, target=Target(role="button"))])
-    with open_stage({"candidate": Build("demo", folder=DEMO / "baseline")}, mode="controlled", allowlist=[]) as stage:
+    with open_stage({"candidate": Build("demo", folder=DEMO / "baseline")}, mode="controlled") as stage:
         replay = stage.start("candidate", scenario).result()
     if replay.recording.invalid:
         raise InvalidError(replay.recording.invalid.reason)

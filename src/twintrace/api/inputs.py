@@ -4,10 +4,12 @@ from pathlib import Path
 
 from twintrace.host.files import read_bytes, read_json
 from twintrace.model.errors import InvalidError
+from twintrace.model.exploration import Accepted
 from twintrace.model.fixtures import FixtureManifest
 from twintrace.model.scenario import Scenario, parse_scenario
 
 DEFAULT_REGISTRY = Path("trace.fixtures.json")
+DEFAULT_ACCEPTED = Path("trace.accepted.json")
 
 
 def load_scenario(path: Path) -> Scenario:
@@ -18,6 +20,13 @@ def validate(path: Path) -> Scenario | FixtureManifest:
     """Checks a scenario, or a fixture's manifest."""
     is_manifest = read_json(path, dict).get("schema") == "trace.fixture/1"
     return read_json(path, FixtureManifest) if is_manifest else load_scenario(path)
+
+
+def load_accepted(path: Path | None) -> Accepted:
+    """A file that is named must exist. The default one need not."""
+    if not path and not DEFAULT_ACCEPTED.exists():
+        return Accepted(schema="twintrace.accepted/1", accepted=[])
+    return read_json(path or DEFAULT_ACCEPTED, Accepted)
 
 
 def load_adapter(path: Path | None) -> str | None:

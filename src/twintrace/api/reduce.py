@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twintrace.api.folders import write_report
-from twintrace.api.run import Access, command_line, stage_of
+from twintrace.api.staging import Access, command_line, staged_again
 from twintrace.browser.reduce import Reducer
 from twintrace.host.run_folder import PROGRESS, REDUCED_SCENARIO, REDUCTION, RunFolder
 from twintrace.host.store import recorded
@@ -66,11 +66,15 @@ def reduce(
                 folder.write({PROGRESS: encode(progress, indent=0)})
                 on_progress(attempts, actions_left)
 
-            with stage_of(manifest, access) as stage:
+            with staged_again(manifest, access) as stage:
                 regression = comparison.verdict == "regression"
                 reducer = Reducer(stage, scenario, failure.fingerprint, regression, budget, cancelled, save_progress)
                 reduction, reduced = reducer.reduce(progress.attempts)
-                played = stage.play("reduced", reduced, screenshots=manifest.screenshots) if reduced else None
+                played = (
+                    stage.play("reduced", reduced, screenshots=manifest.screenshots, about=failure.fingerprint)
+                    if reduced
+                    else None
+                )
             if played:
                 folder.write_case("reduced", played.case, played.pictures)
                 folder.write({REDUCED_SCENARIO: encode(played.case.scenario)})

@@ -6,9 +6,9 @@ from twintrace.browser.agent import Agent, RefusedError
 from twintrace.browser.engines import Engine
 from twintrace.model import actions
 from twintrace.model import agent as commands
-from twintrace.model.agent import Position
 from twintrace.model.keys import key_for, parse_chord
 from twintrace.model.scenario import Scenario
+from twintrace.model.survey import Position
 from twintrace.model.targets import Point, TargetPoint, TargetReference, ViewportPoint, describe
 
 _SETTLE = commands.Settle(scrolling=False)
@@ -17,11 +17,11 @@ _SETTLE = commands.Settle(scrolling=False)
 class Actor:
     """The page settles between any two pieces of input, as it would under a person's hands."""
 
-    def __init__(self, scenario: Scenario, engine: Engine, agent: Agent) -> None:
+    def __init__(self, scenario: Scenario, engine: Engine, agent: Agent, *, touch: bool) -> None:
         self._scenario = scenario
         self._engine = engine
         self._agent = agent
-        self._touch = scenario.uses_touch
+        self._touch = touch
         self._finger_down = False
         self._window = (scenario.viewport.width, scenario.viewport.height)
 

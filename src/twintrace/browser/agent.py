@@ -1,5 +1,6 @@
 """Python's end of the agent that runs in the page."""
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -32,7 +33,19 @@ def agent_source() -> str:
         raise InvalidError("this copy of twintrace has no page agent; reinstall it, or run `make setup`") from None
 
 
-def page_scripts(scenario: Scenario, allowlist: list[str], adapter: str | None) -> list[str]:
+@dataclass(frozen=True)
+class PageOptions:
+    """What the agent needs to know beyond the scenario. `Settings` says what each means."""
+
+    allowlist: tuple[str, ...] = ()
+    adapter: str | None = None
+    touch: bool = False
+    surveying: bool = False
+    avoid: tuple[str, ...] | None = None
+    capturing: bool = False
+
+
+def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
     """What runs in each document before the page's own scripts."""
     requirements = scenario.requirements
     expressions = {str(index): each for index, each in enumerate(requirements) if isinstance(each, Expression)}
@@ -43,7 +56,7 @@ def page_scripts(scenario: Scenario, allowlist: list[str], adapter: str | None) 
         seed=scenario.seed % 2**32,
         initial_state=scenario.initial_state,
         fixture=scenario.fixture or None,
-        allowlist=allowlist,
+        allowlist=list(options.allowlist),
         observed=scenario.observed,
         counted=[
             describe(each.target)
@@ -57,7 +70,10 @@ def page_scripts(scenario: Scenario, allowlist: list[str], adapter: str | None) 
         ],
         expressions=expressions,
         typed=[action.text for action in scenario.all_actions if isinstance(action, Type)],
-        touch=scenario.uses_touch,
+        touch=options.touch,
+        surveying=options.surveying,
+        avoid=None if options.avoid is None else list(options.avoid),
+        capturing=options.capturing,
     )
     return [
         f"window.__traceSettings = {msgspec.json.encode(settings).decode()}; __traceAgent();",
@@ -66,7 +82,7 @@ def page_scripts(scenario: Scenario, allowlist: list[str], adapter: str | None) 
             f"(window.__traceExpressions ??= {{}})[{index}] = () => (\n{each.js}\n);"
             for index, each in expressions.items()
         ),
-        *([adapter] if adapter else []),
+        *([options.adapter] if options.adapter else []),
     ]
 
 

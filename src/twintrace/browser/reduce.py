@@ -34,6 +34,7 @@ class ReplayOracle:
         self._stage = stage
         self._scenario = scenario
         self._fingerprint = fingerprint
+        self._kind = fingerprint.split("/")[1]
         self._regression = regression
         self._confirm_runs = confirm_runs
         self._prepared: dict[Cut, Future[Replay]] = {}
@@ -41,7 +42,7 @@ class ReplayOracle:
     def prepare(self, case: Cut) -> None:
         scenario = apply_cut(self._scenario, case)
         if case not in self._prepared and not any(scenario.problems()):
-            self._prepared[case] = self._stage.start("candidate", scenario)
+            self._prepared[case] = self._stage.start("candidate", scenario, only=self._kind)
 
     def attempt(self, case: Cut) -> Outcome:
         self.prepare(case)
@@ -63,7 +64,7 @@ class ReplayOracle:
         return Outcome.OTHER_FAILURE if Outcome.FAILS in outcomes else Outcome.FAILS
 
     def start(self, cut: Cut, side: Side, runs: int) -> list[Future[Replay]]:
-        return [self._stage.start(side, apply_cut(self._scenario, cut)) for _ in range(runs)]
+        return [self._stage.start(side, apply_cut(self._scenario, cut), only=self._kind) for _ in range(runs)]
 
     def count(self, cut: Cut, replays: list[Future[Replay]], *, keep: bool = True) -> Reproduction:
         outcomes = [self._outcome(cut, replay.result().recording, keep=keep) for replay in replays]
@@ -88,7 +89,7 @@ class Reducer:
     regression: bool
     budget: Budget
     cancelled: Callable[[], bool]
-    on_progress: Callable[[list[Attempt], int], None]
+    on_progress: Callable[[list[Attempt], int], None] = lambda attempts, actions_left: None
     """Gets the attempts so far, and how many actions are left."""
 
     def reduce(self, earlier: list[Attempt]) -> tuple[Reduction, Scenario | None]:
@@ -106,7 +107,7 @@ class Reducer:
             shrinker, stopped = self._search(oracle, earlier)
             best, attempts = shrinker.best, shrinker.attempts
             closing = oracle.start(best, "candidate", budget.reproduction_runs)
-            control_runs = min(BASELINE_RUNS, budget.reproduction_runs) if "baseline" in self.stage.urls else 0
+            control_runs = min(BASELINE_RUNS, budget.reproduction_runs) if "baseline" in self.stage.sites else 0
             control = oracle.start(best, "baseline", control_runs)
             reduced, baseline = oracle.count(best, closing), oracle.count(best, control, keep=False)
             if len(best) == 1:

@@ -105,7 +105,8 @@ class Passes:
         gaps = [after - before for before, after in pairwise([0, *(kept.at for kept in cut)])]
         needed = [0]
         for kept, (before, after) in zip(cut, pairwise(history.main_steps), strict=False):
-            busy = history.entries[after.start.seq - 1].t - before.start.t
+            during = history.entries[before.start.seq : after.start.seq]
+            busy = max(entry.t for entry in during if "settled" not in entry.data) - before.start.t
             # The page may be busy with something that is not recorded, which the scenario's own pause allowed for.
             pause = min(original[kept.position + 1].at - original[kept.position].at, _CALM_MS)
             needed.append(max(pause, (int(busy) // _GAP_GRAIN_MS + 1) * _GAP_GRAIN_MS))

@@ -7,10 +7,15 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec import structs
+
+from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, served
 from twintrace.browser.engines.find import find_chromium
-from twintrace.browser.replay import Instant, Player, Replay, ReplayJob
+from twintrace.browser.playback import Instant, Site
+from twintrace.browser.replay import Job, Player, Replay, ReplayJob
 from twintrace.host.pool import LocalPool, Pool, cores
+from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
 from twintrace.model.errors import InvalidError
@@ -31,35 +36,28 @@ class Played:
 
 @dataclass(frozen=True)
 class Stage:
-    pool: Pool[ReplayJob, Replay]
-    urls: dict[Side, str]
-    allowlist: list[str]
-    adapter: str | None
-    own_servers: tuple[str, ...]
-    allow_writes: bool
+    pool: Pool[Job, Replay]
+    sites: dict[Side, Site]
+    accepted: frozenset[str] = frozenset()
 
-    def start(self, side: Side, scenario: Scenario, pictures_at: frozenset[Instant] = frozenset()) -> Future[Replay]:
-        return self.pool.submit(
-            ReplayJob(
-                scenario,
-                self.urls[side],
-                self.allowlist,
-                self.adapter,
-                self.own_servers,
-                self.allow_writes,
-                pictures_at,
-            )
-        )
+    def start(
+        self, side: Side, scenario: Scenario, pictures_at: frozenset[Instant] = frozenset(), only: str | None = None
+    ) -> Future[Replay]:
+        """With `only`, a kind of requirement, no time is spent on the other built-in checks."""
+        checks = enabled_checks(scenario)
+        return self.pool.submit(ReplayJob(scenario, self.sites[side], checks & {only} if only else checks, pictures_at))
 
     def _on_every_build(self, scenario: Scenario, pictures_at: frozenset[Instant] = frozenset()) -> dict[Side, Replay]:
-        started = {side: self.start(side, scenario, pictures_at) for side in self.urls}
+        started = {side: self.start(side, scenario, pictures_at) for side in self.sites}
         return {side: replay.result() for side, replay in started.items()}
 
-    def play(self, name: CaseName, scenario: Scenario, *, screenshots: bool) -> Played:
-        """Replays and judges every build."""
+    def play(self, name: CaseName, scenario: Scenario, *, screenshots: bool, about: str = "") -> Played:
+        """Replays and judges every build. The fingerprint `about` leads, if there are several failures."""
         replays = self._on_every_build(scenario)
         recordings = {side: replay.recording for side, replay in replays.items()}
-        comparison = compare(scenario, {side: judge(scenario, recording) for side, recording in recordings.items()})
+        judgements = {side: judge(scenario, recording) for side, recording in recordings.items()}
+        judgements["candidate"].violations.sort(key=lambda violation: violation.fingerprint != about)
+        comparison = compare(scenario, judgements, self.accepted)
         if blocked := sorted({origin for recording in recordings.values() for origin in recording.blocked}):
             comparison.notes.append(f"Requests that would leave this machine were blocked: {', '.join(blocked)}.")
         played = Played(
@@ -79,7 +77,8 @@ class Stage:
                 played.pictures[path] = image
                 pictures.append(Picture(t_ms=instant.t_ms, actions_done=instant.actions_done, path=path))
             failure = comparison.failure
-            if side == "candidate" and failure and not judge(scenario, replay.recording).violation(failure.fingerprint):
+            again = structs.replace(replay.recording, companions=played.case.recordings[side].companions)
+            if side == "candidate" and failure and not judge(scenario, again).violation(failure.fingerprint):
                 comparison.notes.append("The failure did not come back in the replay that took the pictures.")
 
 
@@ -100,8 +99,8 @@ def open_stage(
     builds: dict[Side, Build],
     *,
     mode: Mode,
-    allowlist: list[str],
-    adapter: str | None = None,
+    options: PageOptions = PageOptions(),
+    accepted: frozenset[str] = frozenset(),
     allow_writes: bool = False,
     workers: int | None = None,
 ) -> Iterator[Stage]:
@@ -117,11 +116,5 @@ def open_stage(
         urls = {ref: stack.enter_context(served(build)) for ref, build in distinct.items()}
         pool = stack.enter_context(closing(LocalPool(partial(Player, executable, mode), workers or width)))
         own_servers = tuple(urls[ref] for ref, build in distinct.items() if build.is_ours)
-        yield Stage(
-            pool,
-            {side: urls[build.ref] for side, build in builds.items()},
-            allowlist,
-            adapter,
-            own_servers,
-            allow_writes,
-        )
+        sites = {side: Site(urls[build.ref], options, own_servers, allow_writes) for side, build in builds.items()}
+        yield Stage(pool, sites, accepted)

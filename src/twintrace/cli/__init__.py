@@ -10,7 +10,20 @@ from twintrace import __version__
 from twintrace.cli.output import echo, echo_json
 from twintrace.model.errors import InvalidError
 
-COMMANDS = ("demo", "run", "reduce", "replay", "report", "serve", "validate", "verify", "fixtures", "doctor")
+COMMANDS = (
+    "demo",
+    "explore",
+    "run",
+    "reduce",
+    "replay",
+    "accept",
+    "report",
+    "serve",
+    "validate",
+    "verify",
+    "fixtures",
+    "doctor",
+)
 
 
 class _Commands(click.Group):

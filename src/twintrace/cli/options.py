@@ -7,11 +7,14 @@ from typing import Any
 
 import click
 
-from twintrace.api.inputs import DEFAULT_REGISTRY
+from twintrace.api.inputs import DEFAULT_ACCEPTED, DEFAULT_REGISTRY
 
 PATH = click.Path(path_type=Path)
 
 run_folder_argument = click.argument("run_folder", type=PATH)
+baseline_option = click.option(
+    "--baseline", metavar="BUILD", help="The build to compare with. Without one, verdicts are pass and fail."
+)
 registry_option = click.option(
     "--registry", type=PATH, default=DEFAULT_REGISTRY, show_default=True, help="Where fixture@build is looked up."
 )
@@ -32,10 +35,18 @@ def access_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--adapter", type=PATH, help="A script that defines window.__traceFixture for a page that has none.")
     @click.option("--allow-writes", is_flag=True, help="Let the page write to servers that twintrace did not start.")
     @click.option("--workers", type=click.IntRange(1, 256), help="How many browsers to use.  [default: one a core]")
+    @click.option("--accepted", type=PATH, help=f"Built-in findings that are known.  [default: {DEFAULT_ACCEPTED}]")
     @wraps(command)
-    def with_access(registry: Path, adapter: Path | None, allow_writes: bool, workers: int | None, **rest: Any) -> None:
-        from twintrace.api.run import Access
+    def with_access(
+        registry: Path,
+        adapter: Path | None,
+        allow_writes: bool,
+        workers: int | None,
+        accepted: Path | None,
+        **rest: Any,
+    ) -> None:
+        from twintrace.api.staging import Access
 
-        command(access=Access(registry, adapter, allow_writes, workers), **rest)
+        command(access=Access(registry, adapter, allow_writes, workers, accepted), **rest)
 
     return with_access

@@ -5,6 +5,9 @@ import sys
 
 import click
 
+from twintrace.model.base import encode
+from twintrace.model.results import EXIT_CODES, Verdict
+
 _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
@@ -13,7 +16,9 @@ def echo(text: str, *, error: bool = False, heading: str = "", colour: str | Non
     click.echo((click.style(heading, fg=colour, bold=True) if heading else "") + text, err=error)
 
 
-def echo_json(value: object) -> None:
-    from twintrace.model.base import encode
+def echo_verdict(verdict: Verdict, sentence: str) -> None:
+    echo(sentence, heading=f"{verdict.upper()}: ", colour=("green", "red", "yellow")[EXIT_CODES[verdict]])
 
+
+def echo_json(value: object) -> None:
     sys.stdout.buffer.write(encode(value))

@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,10 +11,18 @@ from twintrace.cli.output import echo
 
 
 @contextmanager
-def status_line(first: str) -> Iterator[Callable[[str], None]]:
-    """One line that changes in place on a terminal. A log gets a line for each change."""
+def status_line(first: str, seconds_between_lines: float = 0) -> Iterator[Callable[[str], None]]:
+    """One line that changes in place on a terminal. A log gets a line for each change, or for some."""
     if not sys.stderr.isatty():
-        yield lambda text: echo(text, error=True)
+        last = time.monotonic()
+
+        def log(text: str) -> None:
+            nonlocal last
+            if time.monotonic() - last >= seconds_between_lines:
+                last = time.monotonic()
+                echo(text, error=True)
+
+        yield log
         return
     from rich.console import Console
     from rich.text import Text

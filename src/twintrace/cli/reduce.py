@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from twintrace.api import reduce as api
-from twintrace.api.run import Access
+from twintrace.api.staging import Access
 from twintrace.cli.options import access_options, json_option, run_folder_argument
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import gentle_interrupt, status_line

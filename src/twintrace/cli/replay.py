@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from twintrace.api import run as api
+from twintrace.api.staging import Access
 from twintrace.cli.options import access_options, json_option, run_folder_argument
 from twintrace.cli.run import print_result
 
@@ -14,7 +15,7 @@ from twintrace.cli.run import print_result
 @run_folder_argument
 @access_options
 @json_option
-def replay(run_folder: Path, access: api.Access, as_json: bool) -> None:
+def replay(run_folder: Path, access: Access, as_json: bool) -> None:
     """Run the reduced scenario again, as after a fix."""
     result = api.replay(run_folder, access)
     print_result(result, as_json=as_json)

@@ -7,11 +7,10 @@ import click
 import msgspec
 
 from twintrace.api import run as api
-from twintrace.cli.options import PATH, access_options, json_option
-from twintrace.cli.output import echo, echo_json
+from twintrace.api.staging import Access
+from twintrace.cli.options import PATH, access_options, baseline_option, json_option
+from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.model.scenario import Mode
-
-_COLOURS = ("green", "red", "yellow")
 
 
 def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
@@ -23,14 +22,19 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
             msgspec.to_builtins(comparison) | {"id": result.id, "escaped": escaped, "notes": result.notes} | paths
         )
         return
-    echo(comparison.sentence, heading=f"{comparison.verdict.upper()}: ", colour=_COLOURS[comparison.exit_code])
-    for label, violations in (("Also", comparison.introduced), ("In both builds", comparison.shared)):
+    echo_verdict(comparison.verdict, comparison.sentence)
+    lists = {
+        "Also": comparison.introduced,
+        "In both builds": comparison.shared,
+        "Already present": comparison.already_present,
+    }
+    for label, violations in lists.items():
         for violation in violations:
             if violation.sentence not in comparison.sentence:
                 echo(f"{label}: {violation.sentence}")
     candidate = comparison.judgements["candidate"]
     if not candidate.invalid:
-        if idle := [each.kind for each in candidate.requirements if each.status == "not-exercised"]:
+        if idle := [each.kind for each in candidate.stated if each.status == "not-exercised"]:
             echo(f"Not exercised: {', '.join(idle)}")
         if candidate.unseen:
             echo(f"Never on the page: {', '.join(candidate.unseen)}")
@@ -43,7 +47,7 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 
 @click.command()
 @click.argument("scenario", type=PATH)
-@click.option("--baseline", metavar="BUILD", help="The build to compare with. Without one, verdicts are pass and fail.")
+@baseline_option
 @click.option("--candidate", metavar="BUILD", help="The build to judge: a folder, a local URL or fixture@build.")
 @click.option("--baseline-url", hidden=True)
 @click.option("--candidate-url", hidden=True)
@@ -66,7 +70,7 @@ def run(
     mode: Mode | None,
     allowlist: str | None,
     no_screenshots: bool,
-    access: api.Access,
+    access: Access,
     as_json: bool,
 ) -> None:
     """Replay a scenario on two builds and judge them.

@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -71,6 +71,15 @@ class RunFolder:
         self._manifest = manifest
         self.write({})
 
+    def remove(self) -> None:
+        """Deletes the run, and the folder too if nothing of anyone else's is in it."""
+        if (self.path / MANIFEST).is_file():
+            self.forget(list(self.manifest.files))
+            (self.path / MANIFEST).unlink()
+        for name in ("report/pictures", "report", "raw", ""):
+            with suppress(OSError):
+                (self.path / name).rmdir()
+
     def forget(self, names: Iterable[str]) -> None:
         """Deletes files of ours, unless someone has edited them."""
         for name in names:
@@ -131,6 +140,7 @@ class RunFolder:
         )
 
     def comparison(self, name: CaseName) -> Comparison:
+        _ = self.manifest
         return read_json(self.path / f"raw/{name}.comparison.json", Comparison)
 
     def cases(self) -> list[CaseName]:

@@ -1,9 +1,12 @@
 """Judges one build's recording against a scenario."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from twintrace.judge import focus, geometry, state, structure
+from twintrace.judge.checks import CHECKS, enabled_checks
+from twintrace.judge.checks.trail import Trail
 from twintrace.judge.history import Breach, Findings, History
 from twintrace.model.errors import known
 from twintrace.model.results import Interruption, Judgement, Moment, Recording, RequirementResult, Status, Violation
@@ -11,7 +14,7 @@ from twintrace.model.scenario import Scenario
 from twintrace.model.targets import describe
 
 IMPLICIT = -1
-"""The index of the requirements that come with `ack` and `waitFor`."""
+"""The index of the requirements that the scenario does not list: those of `ack` and `waitFor`, and built-in ones."""
 
 _RULES: dict[str, tuple[str, Callable[[Any, History], Findings]]] = {
     "latest-request-wins": ("stale-final-state", state.latest_request_wins),
@@ -29,34 +32,56 @@ _RULES: dict[str, tuple[str, Callable[[Any, History], Findings]]] = {
 }
 
 
-def judge(scenario: Scenario, recording: Recording) -> Judgement:
-    history = History(scenario, recording.timeline)
-    checks = [
-        (index, requirement.kind, category, rule(requirement, history))
-        for index, requirement in enumerate(scenario.requirements)
-        for category, rule in [_RULES[requirement.kind]]
-    ]
-    if any(action.ack for action in scenario.actions):
-        checks.append((IMPLICIT, "action-acknowledged", "missed-ack", state.action_acknowledged(history)))
-    if any(action.type == "waitFor" for action in scenario.all_actions):
-        checks.append((IMPLICIT, "wait-condition", "missed-ack", state.wait_condition(history)))
+@dataclass(frozen=True)
+class _Check:
+    index: int
+    kind: str
+    category: str
+    findings: Findings
+    built_in: bool = False
 
+
+def judge(scenario: Scenario, recording: Recording) -> Judgement:
+    # What follows the scenario's end is for the built-in checks alone.
+    end = next((seq for seq, event in enumerate(recording.timeline) if event.key == "run.end"), len(recording.timeline))
+    history = History(scenario, recording.timeline[: end + 1])
     unpublished = _unpublished_key(history) if history.end else None
     results, violations = [], []
-    for index, kind, category, findings in checks:
-        found = [] if unpublished else list(findings)
-        breach = min(filter(None, found), key=lambda breach: breach.at.seq, default=None)
-        status: Status = "broken" if breach else "held" if found else "not-exercised"
-        results.append(RequirementResult(index=index, kind=kind, status=status))
-        if breach:
-            violations.append(_violation(breach, index, kind, category, history))
+    for check in _checks(history, Trail.of(scenario, recording)):
+        found = [] if unpublished else list(check.findings)
+        breaches = sorted(filter(None, found), key=lambda breach: breach.at.seq)
+        status: Status = "broken" if breaches else "held" if found else "not-exercised"
+        results.append(RequirementResult(index=check.index, kind=check.kind, status=status, built_in=check.built_in))
+        # A built-in check covers the whole page, so it reports each fault. Else an old one would hide a new one.
+        firsts = {breach.subject: breach for breach in reversed(breaches)}
+        reported = [breach for breach in breaches if firsts[breach.subject] is breach]
+        violations += [_violation(breach, check, history) for breach in reported[: None if check.kind in CHECKS else 1]]
     required = dict.fromkeys(describe(target) for each in scenario.requirements for target in each.targets)
     return Judgement(
         invalid=recording.invalid or unpublished,
-        violations=sorted(violations, key=lambda violation: violation.at.seq),
+        violations=sorted(violations, key=lambda violation: (violation.built_in, violation.at.seq)),
         requirements=results,
         unseen=[name for name in required if not any(entry.data["count"] for entry in history[f"geometry.{name}"])],
     )
+
+
+def _checks(history: History, trail: Trail) -> Iterator[_Check]:
+    scenario = history.scenario
+    enabled = enabled_checks(scenario)
+    for index, requirement in enumerate(scenario.requirements):
+        if requirement.kind in enabled:
+            category, check = CHECKS[requirement.kind]
+            yield _Check(index, requirement.kind, category, check(trail))
+        elif requirement.kind in _RULES:
+            category, rule = _RULES[requirement.kind]
+            yield _Check(index, requirement.kind, category, rule(requirement, history))
+    if any(action.ack for action in scenario.actions):
+        yield _Check(IMPLICIT, "action-acknowledged", "missed-ack", state.action_acknowledged(history))
+    if any(action.type == "waitFor" for action in scenario.all_actions):
+        yield _Check(IMPLICIT, "wait-condition", "missed-ack", state.wait_condition(history))
+    for kind, (category, check) in CHECKS.items():
+        if kind in enabled and all(requirement.kind != kind for requirement in scenario.requirements):
+            yield _Check(IMPLICIT, kind, category, check(trail), built_in=True)
 
 
 def _unpublished_key(history: History) -> Interruption | None:
@@ -70,16 +95,17 @@ def _unpublished_key(history: History) -> Interruption | None:
     return None
 
 
-def _violation(breach: Breach, index: int, kind: str, category: str, history: History) -> Violation:
+def _violation(breach: Breach, check: _Check, history: History) -> Violation:
     step = history.step_at(breach.at.seq)
     occasion = f"after action {step.index + 1} ({step.action.label})" if step else "before any action"
     return Violation(
-        requirement=kind,
-        index=index,
-        category=category,
+        requirement=check.kind,
+        index=check.index,
+        category=check.category,
         sentence=f"At {breach.at.t:.10g} ms, {occasion}, {breach.what}.",
         at=Moment(seq=breach.at.seq, t=breach.at.t, tick=breach.at.tick),
         actions_done=step.index + 1 if step else 0,
         target=breach.subject if history[f"geometry.{breach.subject}"] else None,
-        fingerprint=f"{category}/{kind}/{breach.subject}",
+        fingerprint=f"{check.category}/{check.kind}/{breach.subject}",
+        built_in=check.built_in,
     )

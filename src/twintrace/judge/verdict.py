@@ -1,21 +1,26 @@
 """From the judgement of each build to one verdict and one sentence."""
 
+from collections.abc import Collection
+
 from twintrace.model.results import Comparison, Interruption, Judgement, Side, Verdict
 from twintrace.model.scenario import Scenario
 
 
-def compare(scenario: Scenario, judgements: dict[Side, Judgement]) -> Comparison:
+def compare(scenario: Scenario, judgements: dict[Side, Judgement], accepted: Collection[str] = ()) -> Comparison:
+    """`accepted` holds the fingerprints of built-in findings that are known."""
     baseline, candidate = judgements.get("baseline"), judgements["candidate"]
     before = baseline.violations if baseline else []
-    introduced = [each for each in candidate.violations if not (baseline and baseline.violation(each.fingerprint))]
-    shared = [each for each in candidate.violations if each not in introduced]
+    old = {each.fingerprint for each in before}
+    present = [each for each in candidate.violations if each.built_in and each.fingerprint in old.union(accepted)]
+    introduced = [each for each in candidate.violations if each.fingerprint not in old and each not in present]
+    shared = [each for each in candidate.violations if each.fingerprint in old and each not in present]
     # A candidate that stopped early has not shown that anything is gone.
     resolved = [each for each in before if not candidate.invalid and not candidate.violation(each.fingerprint)]
 
     verdict: Verdict
     if baseline and baseline.invalid:
         verdict, sentence = "invalid", _stopped("The baseline", baseline.invalid, scenario)
-        introduced = shared = resolved = []
+        introduced = shared = resolved = present = []
     elif candidate.invalid:
         verdict = "diverged" if baseline and not candidate.invalid.whole_run else "invalid"
         sentence = _stopped("The candidate", candidate.invalid, scenario)
@@ -37,6 +42,7 @@ def compare(scenario: Scenario, judgements: dict[Side, Judgement]) -> Comparison
         introduced=introduced,
         resolved=resolved,
         shared=shared,
+        already_present=present,
         judgements=judgements,
     )
 
@@ -49,13 +55,14 @@ def _stopped(build: str, interruption: Interruption, scenario: Scenario) -> str:
 
 
 def _exercised(judgement: Judgement) -> int:
-    return sum(result.status != "not-exercised" for result in judgement.requirements)
+    return sum(result.status != "not-exercised" for result in judgement.stated)
 
 
 def _reached(scenario: Scenario, judgement: Judgement) -> str:
     count = len(scenario.all_actions)
     done = "The one action was done" if count == 1 else f"All {count} actions were done"
-    if not judgement.requirements:
-        return f"{done}. The scenario states no requirement."
-    share = f"{_exercised(judgement)} of {len(judgement.requirements)}"
+    if not judgement.stated:
+        checked = f"the built-in checks found nothing{' new' * bool(judgement.violations)}"
+        return f"{done}, and {checked if judgement.requirements else 'nothing was checked'}."
+    share = f"{_exercised(judgement)} of {len(judgement.stated)}"
     return f"{done}, and nothing broke; {share} requirements were exercised."

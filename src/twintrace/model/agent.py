@@ -6,6 +6,7 @@ from twintrace.core.timeline import Event
 from twintrace.model.base import Saved, State
 from twintrace.model.requirements import Expression, RelationAttribute
 from twintrace.model.scenario import FixtureIdentity, Mode
+from twintrace.model.survey import Look, Position
 from twintrace.model.targets import Target
 
 
@@ -30,11 +31,11 @@ class Settings(Saved):
     expressions: dict[str, Expression]
     typed: list[str]
     touch: bool
-
-
-class Position(Saved):
-    x: float
-    y: float
+    surveying: bool
+    avoid: list[str] | None
+    """Set while exploring: patterns for the names of controls that must not be touched."""
+    capturing: bool
+    """A person is at the page, and what they do is to be written down."""
 
 
 class Sought(Saved):
@@ -57,6 +58,37 @@ class Advance(BaseCommand):
 
     to: float
     pause_at: float | None
+
+
+class Rest(BaseCommand):
+    """Steps the clock until nothing is in flight."""
+
+
+class Idle(BaseCommand):
+    """Lets a long time pass, in long steps."""
+
+    to: float
+
+
+class Observe(BaseCommand):
+    """Records a survey as `survey.<moment>`."""
+
+    moment: Literal["rested", "horizon", "parked"]
+    outline: bool
+
+
+class Sense(BaseCommand):
+    """Answers with how much longer the page is expected to be busy."""
+
+
+class LookAround(BaseCommand):
+    """Answers with what can be acted on."""
+
+
+class Identify(BaseCommand):
+    """Answers with a target for one of the controls that were last seen."""
+
+    node: int
 
 
 class Begin(BaseCommand):
@@ -133,6 +165,12 @@ class Mark(BaseCommand):
 Command = (
     Start
     | Advance
+    | Rest
+    | Idle
+    | Observe
+    | Sense
+    | LookAround
+    | Identify
     | Begin
     | Focus
     | Reveal
@@ -156,4 +194,7 @@ class Reply(Saved):
     refused: str | None
     now: float
     aim: Position | None
+    in_flight_ms: float
+    look: Look | None
+    target: Target | None
     events: list[Event]

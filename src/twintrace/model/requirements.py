@@ -93,6 +93,40 @@ class Expression(BaseRequirement):
     says: Text | None = None
 
 
+class BuiltIn(BaseRequirement):
+    """Checked in every run. Stating one makes it fail the run even if the baseline breaks it too."""
+
+    enabled: bool = True
+
+
+class PaceIndependent(BuiltIn):
+    pass
+
+
+class NoErrors(BuiltIn):
+    pass
+
+
+class PageUsable(BuiltIn):
+    pass
+
+
+class FocusSound(BuiltIn):
+    pass
+
+
+class AriaTruthful(BuiltIn):
+    pass
+
+
+class CloseUndoesOpen(BuiltIn):
+    pass
+
+
+class InPlace(BuiltIn):
+    pass
+
+
 Requirement = (
     LatestRequestWins
     | FocusStaysOn
@@ -106,4 +140,11 @@ Requirement = (
     | TransientCleared
     | ResourcesReleased
     | Expression
+    | PaceIndependent
+    | NoErrors
+    | PageUsable
+    | FocusSound
+    | AriaTruthful
+    | CloseUndoesOpen
+    | InPlace
 )

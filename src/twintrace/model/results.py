@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from twintrace.core.timeline import Event
 from twintrace.model.base import Saved
 
@@ -36,11 +38,37 @@ class Picture(Saved):
     path: str
 
 
+class Variation(Saved, kw_only=True):
+    """Another way through a scenario's actions, which a built-in check wants to compare with.
+
+    `steps` are indices of actions, each keeping the gap that it had before it. The two lists hold places in `steps`.
+    """
+
+    purpose: Literal["calm", "repeat", "fresh"]
+    topic: str = ""
+    """What is suspected, so that an exploration need not look into the same thing again and again."""
+    steps: list[int]
+    rest_before: list[int] = []
+    idle_before: list[int] = []
+    extra_ms: int = 0
+    reseeded: bool = False
+    size: tuple[int, int] | None = None
+    horizon: int | float | None = None
+
+
+class Companion(Saved):
+    """A variation, with its actions and surveys."""
+
+    variation: Variation
+    timeline: list[Event]
+
+
 class Recording(Saved, kw_only=True):
     schema: Literal["twintrace.recording/1"] = "twintrace.recording/1"
     invalid: Interruption | None = None
     blocked: list[str] = []
     timeline: list[Event]
+    companions: list[Companion] = []
 
     @property
     def escaped(self) -> list[str]:
@@ -65,12 +93,15 @@ class Violation(Saved):
     actions_done: int
     target: str | None
     fingerprint: str
+    built_in: bool = False
+    """The scenario did not state the requirement."""
 
 
 class RequirementResult(Saved):
     index: int
     kind: str
     status: Status
+    built_in: bool = False
 
 
 class Judgement(Saved):
@@ -80,6 +111,10 @@ class Judgement(Saved):
     violations: list[Violation]
     requirements: list[RequirementResult]
     unseen: list[str]
+
+    @property
+    def stated(self) -> list[RequirementResult]:
+        return [result for result in self.requirements if not result.built_in]
 
     def violation(self, fingerprint: str) -> Violation | None:
         return next((violation for violation in self.violations if violation.fingerprint == fingerprint), None)
@@ -92,6 +127,8 @@ class Comparison(Saved, kw_only=True):
     introduced: list[Violation] = []
     resolved: list[Violation] = []
     shared: list[Violation] = []
+    already_present: list[Violation] = field(default=[], name="already_present")
+    """Built-in findings that the baseline has too, or that were accepted."""
     judgements: dict[Side, Judgement]
     notes: list[str] = []
     pictures: dict[Side, list[Picture]] = {}

@@ -67,6 +67,7 @@ class Manifest(Saved, kw_only=True):
     recorder_sha256: str
     adapter: bool
     screenshots: bool = True
+    avoid: list[str] | None = None
     files: dict[str, str] = {}
 
     @property

@@ -62,11 +62,15 @@ def _case(case: Case, manifest: Manifest) -> list[Markup]:
     frames = [_figure(side, pictures, shown, manifest) for side, pictures in comparison.pictures.items() if pictures]
     parts = [tag("div", *frames, class_="frames")]
     parts += [tag("p", each.sentence) for each in violations if each.sentence not in comparison.sentence]
+    parts += [tag("p", f"Already present: {each.sentence}", class_="quiet") for each in comparison.already_present]
     parts += [tag("p", note, class_="quiet") for note in comparison.notes]
 
     results = zip(*(comparison.judgements[side].requirements for side in sides), strict=True)
     if rows := [
-        (row[0].kind, *(tag("span", each.status.replace("-", " "), class_=each.status) for each in row))
+        (
+            row[0].kind + " (built in)" * row[0].built_in,
+            *(tag("span", each.status.replace("-", " "), class_=each.status) for each in row),
+        )
         for row in results
     ]:
         parts += [tag("h3", "Requirements"), _table(["Requirement", *(side.title() for side in sides)], rows)]

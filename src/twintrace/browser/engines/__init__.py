@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from twintrace.browser.guard import RequestGuard
-from twintrace.model.agent import Position
 from twintrace.model.keys import Key
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Viewport
+from twintrace.model.survey import Position
+
+OUTSIDE = Position(x=-1, y=-1)
+"""Where the mouse is when it is not over the page."""
 
 TouchPhase = Literal["start", "move", "end", "cancel"]
 

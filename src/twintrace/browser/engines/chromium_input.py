@@ -2,13 +2,12 @@
 
 from abc import ABC, abstractmethod
 
-from twintrace.browser.engines import TouchPhase
+from twintrace.browser.engines import OUTSIDE, TouchPhase
 from twintrace.browser.engines.devtools import Parameters
-from twintrace.model.agent import Position
 from twintrace.model.keys import MODIFIERS, Key
+from twintrace.model.survey import Position
 
 _MODIFIER_BITS = {name: 1 << position for position, name in enumerate(MODIFIERS)}
-_OUTSIDE = Position(x=-1, y=-1)
 _SHIFT = _MODIFIER_BITS["Shift"]
 
 
@@ -33,7 +32,7 @@ class ChromiumInput(ABC):
     def _dispatch(self, method: str, events: list[Parameters], *, with_frames: str = "") -> None: ...
 
     def _forget_input(self) -> None:
-        self._mouse = _OUTSIDE
+        self._mouse = OUTSIDE
         self._pressed = self._touching = False
 
     def _release_input(self) -> None:
@@ -42,8 +41,8 @@ class ChromiumInput(ABC):
             self.release_mouse()
         if self._touching:
             self.touch("cancel")
-        if self._mouse != _OUTSIDE:
-            self.move_mouse(_OUTSIDE)
+        if self._mouse != OUTSIDE:
+            self.move_mouse(OUTSIDE)
 
     def _mouse_event(self, kind: str, with_frames: str = "", **details: object) -> None:
         held = {

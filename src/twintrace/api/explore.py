@@ -1,0 +1,157 @@
+"""Finding failures with no scenario, and accepting the ones that are known."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from twintrace.api.folders import write_report
+from twintrace.api.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
+from twintrace.api.staging import Access, allowlist_for, as_run, command_line, resolve_builds, save_run, staged
+from twintrace.browser.builds import Build
+from twintrace.browser.explore.search import Bounds, Search
+from twintrace.browser.explore.triage import Confirmed
+from twintrace.browser.stage import Stage
+from twintrace.host.files import read_json, write_atomically
+from twintrace.host.run_folder import REDUCED_SCENARIO, REDUCTION, RunFolder
+from twintrace.host.store import recorded
+from twintrace.model.actions import RequestState
+from twintrace.model.base import encode
+from twintrace.model.errors import InvalidError
+from twintrace.model.exploration import Acceptance, Accepted, Exploration, Finding
+from twintrace.model.requirements import LatestRequestWins, TransientCleared
+from twintrace.model.results import Side
+from twintrace.model.scenario import Scenario
+
+SUMMARY = "exploration.json"
+DEFAULT_SECONDS = 30
+SIGN_OUT = r"\b(sign|log)[\s_-]?(me )?(out|off)\b"
+
+
+def explore(
+    *,
+    candidate: str,
+    baseline: str | None = None,
+    out: Path = Path(".trace/found"),
+    seed: int = 1,
+    seconds: float | None = None,
+    sessions: int | None = None,
+    start_from: Path | None = None,
+    avoid: Sequence[str] = (),
+    access: Access = Access(),
+    cancelled: Callable[[], bool] = lambda: False,
+    on_progress: Callable[[Exploration], None] = lambda result: None,
+) -> Exploration:
+    """`avoid` holds parts of the names of controls that are never to be touched."""
+    given = as_run(load_scenario(start_from), "controlled") if start_from else None
+    start = _start_from(given) if given else as_run(Scenario(id="found", actions=[]))
+    builds = resolve_builds(baseline, candidate, access)
+    patterns = [SIGN_OUT, *(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", " ".join(name.split())) for name in avoid)]
+    if "" in patterns:
+        raise InvalidError("--avoid needs part of a control's name")
+    result = Exploration(schema="twintrace.exploration/1", seed=seed)
+    with RunFolder(out).locked(create=True), recorded("explore", command_line(), out=str(out.absolute())) as record:
+        _clear(out)
+        with staged(builds, "controlled", allowlist_for(start, builds, None), access, patterns) as stage:
+
+            def keep(confirmed: Confirmed) -> None:
+                result.findings += _saved(confirmed, stage, builds, out, result)
+                write_atomically(out / SUMMARY, encode(result))
+
+            search = Search(stage, start, result, cancelled, keep, lambda: on_progress(result))
+            if given:
+                search.follow_up(stage.start("candidate", given).result())
+            search.run(Bounds(DEFAULT_SECONDS if seconds is None and sessions is None else seconds, sessions))
+        _conclude(result, search.stopped_by, compared=baseline is not None)
+        write_atomically(out / SUMMARY, encode(result))
+        record.conclude(result.exit_code, verdict=result.verdict, sentence=result.sentence)
+    return result
+
+
+def _start_from(scenario: Scenario) -> Scenario:
+    """Two kinds of requirement speak of what the scenario's own actions asked for, which later actions may undo."""
+    lasting = [each for each in scenario.requirements if not isinstance(each, LatestRequestWins | TransientCleared)]
+    always_possible = all(isinstance(action, RequestState) for action in scenario.cleanup)
+    return replace(
+        scenario,
+        requirements=lasting,
+        actions=[replace(action, setup=True) for action in scenario.actions],
+        cleanup=scenario.cleanup if always_possible else [],
+    )
+
+
+def _clear(out: Path) -> None:
+    """Removes the findings of an earlier exploration, as far as they are ours and unchanged."""
+    if not (out / SUMMARY).exists():
+        return
+    try:
+        earlier = read_json(out / SUMMARY, Exploration)
+    except InvalidError:
+        raise InvalidError(f"{out} has its own {SUMMARY}; choose another --out") from None
+    for finding in earlier.findings:
+        RunFolder(out / "findings" / Path(finding.scenario).parent.name).remove()
+    (out / SUMMARY).unlink()
+
+
+def _saved(
+    confirmed: Confirmed, stage: Stage, builds: dict[Side, Build], out: Path, result: Exploration
+) -> list[Finding]:
+    """Each finding is a run folder of its own."""
+    fingerprint = confirmed.reduction.fingerprint
+    check = fingerprint.split("/")[1]
+    name = f"{len(result.findings) + 1}-{check}"
+    scenario = replace(confirmed.scenario, id=name)
+    played = stage.play("original", scenario, screenshots=True, about=fingerprint)
+    violation = played.case.comparison.judgements["candidate"].violation(fingerprint)
+    if not violation:
+        return []
+    path = out.absolute() / "findings" / name / REDUCED_SCENARIO
+    with RunFolder(path.parent).locked(create=True) as folder:
+        folder.check_usable()
+        save_run(folder, played, stage, builds, path)
+        folder.write({REDUCED_SCENARIO: encode(scenario), REDUCTION: encode(confirmed.reduction)})
+        report = write_report(folder)
+    return [
+        Finding(check, fingerprint, violation.sentence, str(path), len(scenario.actions), str(report), result.seconds)
+    ]
+
+
+def _conclude(result: Exploration, stopped_by: str | None, *, compared: bool) -> None:
+    effort = f"{result.actions} actions in {result.sessions} session{'s' * (result.sessions != 1)}"
+    count = len(result.findings)
+    if count:
+        result.verdict = "regression" if compared else "fail"
+        result.sentence = f"{count} finding{'s' * (count > 1)} from {effort}."
+        result.notes += [stopped_by] if stopped_by else []
+    elif stopped_by or not result.actions:
+        result.verdict, result.sentence = "invalid", stopped_by or "The search ended before any action was done."
+    elif result.divergences:
+        result.verdict, result.sentence = (
+            "diverged",
+            f"No finding from {effort}, but the builds have different controls.",
+        )
+    else:
+        result.verdict, result.sentence = "pass", f"No {'new ' * bool(result.already_present)}finding from {effort}."
+
+
+def accept(folder: Path, path: Path = DEFAULT_ACCEPTED) -> list[Acceptance]:
+    """Adds the built-in findings of an exploration or a run to the file of accepted ones, and returns those."""
+    if (folder / SUMMARY).exists():
+        runs = [
+            folder / "findings" / Path(each.scenario).parent.name
+            for each in read_json(folder / SUMMARY, Exploration).findings
+        ]
+    else:
+        runs = [folder]
+    accepted = load_accepted(path) if path.exists() else Accepted(schema="twintrace.accepted/1", accepted=[])
+    known = {each.fingerprint for each in accepted.accepted}
+    found = {
+        each.fingerprint: each
+        for run in runs
+        for each in RunFolder(run).comparison("original").introduced
+        if each.built_in
+    }
+    added = [Acceptance(fingerprint=key, note=each.sentence) for key, each in found.items() if key not in known]
+    write_atomically(path, encode(replace(accepted, accepted=accepted.accepted + added)))
+    return added

@@ -1,0 +1,214 @@
+"""One visit in which the actions are made up on the way. What it did is a scenario that replays the same."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import NamedTuple
+
+from msgspec import structs
+
+from twintrace.browser.explore.policy import Move, Policy
+from twintrace.browser.playback import Playback, Site
+from twintrace.browser.replay import Engines, Replay, examined
+from twintrace.judge.checks import enabled_checks
+from twintrace.model import actions
+from twintrace.model import agent as commands
+from twintrace.model.actions import Action
+from twintrace.model.scenario import Scenario
+from twintrace.model.survey import Control, Look, Position
+from twintrace.model.targets import Target, TargetPoint, ViewportPoint
+
+_MOST_MOVES = 14
+_GRAIN_MS = 50
+_LONGEST_AIM_MS = 1000
+_TEXTS = ("a", "e", "ap", "1", "hello")
+_SIZES = ((360, 640), (900, 360), (600, 480), (1280, 800))
+
+
+class Seen(NamedTuple):
+    """A settled page, and the calm actions that led to it."""
+
+    path: tuple[Action, ...]
+    look: Look
+
+
+@dataclass(frozen=True)
+class Session(Replay):
+    seen: tuple[Seen, ...] = ()
+    moves: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SessionJob:
+    start: Scenario
+    """Its actions, if it has any, come first in every session."""
+    site: Site
+    seed: str
+    path: tuple[Action, ...] = ()
+    tried: Mapping[str, int] = field(default_factory=dict)
+    cleared: frozenset[str] = frozenset()
+    only_look: bool = False
+    """Follow the path, waiting for the page before each action, and see what is there."""
+
+    def __call__(self, engines: Engines) -> Session:
+        random = Random(self.seed)
+        fixed = [*self.start.actions, *self.path]
+        drags = any(isinstance(action, actions.PointerDown) for action in fixed)
+        cancels = any(isinstance(action, actions.PointerCancel) for action in fixed)
+        touch = cancels or (not drags and not self.only_look and random.random() < 0.2)
+        options = replace(self.site.options, touch=touch, surveying=not self.only_look)
+        site, engine = replace(self.site, options=options), engines(self.start)
+        with Playback(engine, site, self.start) as playback:
+            walker = _Walker(
+                playback, random, Policy(random, self.tried, touch=touch), self.start, touch and not cancels
+            )
+            playback.open()
+            playback.play()
+            walker.follow(self.path, patiently=self.only_look)
+            if self.only_look:
+                walker.look_calmly()
+            else:
+                walker.walk()
+                playback.finish()
+        scenario = structs.replace(self.start, actions=playback.actions[: walker.main_actions or None])
+        checks = frozenset() if self.only_look else enabled_checks(scenario)
+        replay = examined(engines, engine, site, scenario, playback, checks, self.cleared)
+        return Session(**vars(replay), seen=tuple(walker.seen), moves=tuple(move.name for move in walker.policy.moves))
+
+
+class _Walker:
+    def __init__(self, playback: Playback, random: Random, policy: Policy, start: Scenario, owes_cancel: bool) -> None:
+        """A scenario's pointer is a finger only if it has a cancel, so a session that uses one `owes_cancel`."""
+        self.seen: list[Seen] = []
+        self.policy = policy
+        self.main_actions = 0
+        self._playback = playback
+        self._random = random
+        self._start = start
+        self._owes_cancel = owes_cancel
+        self._touch = owes_cancel
+        self._has_hurried = False
+        self._size = (start.viewport.width, start.viewport.height)
+
+    def follow(self, path: tuple[Action, ...], *, patiently: bool) -> None:
+        for action in path:
+            if patiently:
+                self._playback.rest()
+            self._do(action, action.at - self._playback.now)
+
+    def walk(self) -> None:
+        """Calm moves, then in most sessions a burst of hurried ones. Pace is judged by the end, so that comes soon."""
+        random = self._random
+        burst = random.choice((0, 0, 1, 1, 1, 2, 2, 3))
+        calm = random.randint(1, 7) if burst else _MOST_MOVES
+        for number in range(_MOST_MOVES):
+            look = self._look_in_flight() if number >= calm and burst else None
+            if self._has_hurried and not look and random.random() < 0.75:
+                break
+            burst -= bool(look)
+            self._has_hurried |= bool(look)
+            seen = look or self.look_calmly()
+            if not seen.controls and not self._playback.actions:
+                return
+            self._make(self.policy.choose(seen, hurried=bool(look)), seen)
+        if self._owes_cancel:
+            corner = ViewportPoint(x=1, y=self._size[1] - 1)
+            self._do(actions.PointerDown(at=0, point=corner), _LONGEST_AIM_MS)
+            self._do(actions.PointerCancel(at=0))
+        self.main_actions = len(self._playback.actions)
+
+    def _look(self) -> Look:
+        look = self._playback.agent.flush(commands.LookAround()).look
+        assert look
+        return look
+
+    def look_calmly(self) -> Look:
+        playback = self._playback
+        if playback.actions:
+            playback.rest()
+            playback.advance((playback.now // _GRAIN_MS + 2) * _GRAIN_MS)
+        look = self._look()
+        if not self._has_hurried:
+            self.seen.append(Seen(tuple(playback.actions[len(self._start.actions) :]), look))
+        return look
+
+    def _look_in_flight(self) -> Look | None:
+        """Goes to some moment before the page would settle. Early moments are as likely as late ones in proportion."""
+        left = min(self._playback.agent.flush(commands.Sense()).in_flight_ms, _LONGEST_AIM_MS)
+        if left < 20:
+            return None
+        share = self._random.random()
+        delay = 10 * (left / 10) ** share if self._random.random() < 0.4 else left * share
+        self._playback.advance(self._playback.now + max(10, math.floor(delay / 10) * 10))
+        return self._look()
+
+    def _do(self, action: Action, after_ms: float = 0) -> None:
+        at = round(self._playback.now + max(0, after_ms))
+        self._playback.act(structs.replace(action, at=at), at)
+        if isinstance(action, actions.Resize):
+            self._size = (action.width, action.height)
+
+    def _make(self, move: Move, look: Look) -> None:
+        random, blank = self._random, ViewportPoint(x=look.blank.x, y=look.blank.y)
+        if move.control:
+            target = self._playback.agent.flush(commands.Identify(node=move.control.node)).target
+            assert target
+            self._use(move, move.control, target)
+        elif move.kind == "key":
+            self._do(actions.Press(at=0, key=move.key))
+        elif move.kind == "leave":
+            self._do(actions.Hover(at=0, point=blank))
+        elif move.kind == "wheel":
+            self._do(actions.Wheel(at=0, point=blank, delta_y=random.choice((120, 240, -120))))
+        elif move.kind == "dismiss":
+            self._do(actions.PointerDown(at=0, point=blank))
+            self._do(actions.PointerUp(at=0), _GRAIN_MS)
+        else:
+            sizes = [*_SIZES, (self._start.viewport.width, self._start.viewport.height)]
+            width, height = random.choice([size for size in sizes if size != self._size])
+            self._do(actions.Resize(at=0, width=width, height=height))
+
+    def _use(self, move: Move, control: Control, target: Target) -> None:
+        random = self._random
+        match move.kind:
+            case "drag":
+                self._drag(control, target)
+            case "type":
+                self._do(actions.Type(at=0, target=target, text=random.choice(_TEXTS)))
+            case "choose" if control.options:
+                self._do(actions.Select(at=0, target=target, value=random.choice(control.options)))
+            case "scroll":
+                self._do(actions.Wheel(at=0, target=target, delta_y=random.choice((120, 400, -120))))
+            case "hover":
+                self._do(actions.Hover(at=0, target=target))
+            case "double-click":
+                self._do(actions.DoubleClick(at=0, target=target))
+            case "focus" | "choose" if control.focusable:
+                self._do(actions.Focus(at=0, target=target))
+            case _:
+                self._do(actions.Activate(at=0, target=target))
+
+    def _drag(self, control: Control, target: Target) -> None:
+        """Sometimes with a key in the middle, and mostly with a move afterwards that must move nothing."""
+        random, box = self._random, control.box
+        place = Position(x=box.x + box.w / 2, y=box.y + box.h / 2)
+
+        def somewhere_near() -> ViewportPoint:
+            nonlocal place
+            across, down = (random.choice((-1, 1)) * random.randint(30, 160) for _ in range(2))
+            width, height = self._size
+            place = Position(x=min(max(place.x + across, 5), width - 5), y=min(max(place.y + down, 5), height - 5))
+            return ViewportPoint(x=round(place.x), y=round(place.y))
+
+        self._do(actions.PointerDown(at=0, point=TargetPoint(target=target, x=0.5, y=0.5)))
+        self._do(actions.PointerMove(at=0, point=somewhere_near()), 100)
+        if random.random() < 0.4:
+            self._do(actions.Press(at=0, key=random.choice(("Escape", "Escape", "Escape", "Tab", "Delete"))), 100)
+        self._do(actions.PointerMove(at=0, point=somewhere_near()), 100)
+        cancels = self._owes_cancel or (self._touch and random.random() < 0.5)
+        self._do(actions.PointerCancel(at=0) if cancels else actions.PointerUp(at=0), 200)
+        self._owes_cancel = False
+        if random.random() < 0.8:
+            self._playback.rest()
+            self._do(actions.Hover(at=0, point=somewhere_near()), 2 * _GRAIN_MS)

@@ -1,0 +1,156 @@
+"""One visit to a page: actions at their times, and then the surveys that the built-in checks need."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from twintrace.browser.acting import Actor
+from twintrace.browser.agent import Agent, PageOptions, RefusedError, page_scripts
+from twintrace.browser.engines import OUTSIDE, Engine, PageError, Visit
+from twintrace.browser.guard import RequestGuard
+from twintrace.judge.checks import pace
+from twintrace.judge.checks.trail import Trail
+from twintrace.model import agent as commands
+from twintrace.model.actions import Action, WaitFor
+from twintrace.model.results import Interruption, Recording, Variation
+from twintrace.model.scenario import Scenario
+
+
+class Instant(NamedTuple):
+    """A time in a replay. Actions take no time, so the number done tells apart the instants around one."""
+
+    actions_done: int
+    t_ms: float
+
+
+@dataclass(frozen=True)
+class Site:
+    """A build as it is served, and what its page may do."""
+
+    url: str
+    options: PageOptions
+    own_servers: tuple[str, ...] = ()
+    allow_writes: bool = False
+
+
+class Playback:
+    """Use it as a context manager, which turns whatever stops the page into the recording's `invalid`."""
+
+    def __init__(
+        self, engine: Engine, site: Site, scenario: Scenario, pictures_at: frozenset[Instant] = frozenset()
+    ) -> None:
+        self.pictures: dict[Instant, bytes] = {}
+        self.actions: list[Action] = []
+        self.now: float = 0
+        self._engine = engine
+        self._site = site
+        self._scenario = scenario
+        self._guard = RequestGuard(site.own_servers, site.allow_writes)
+        self.agent = Agent(engine, self._guard)
+        self._actor = Actor(scenario, engine, self.agent, touch=site.options.touch)
+        self._wanted = sorted(pictures_at, reverse=True)
+        self._interruption: Interruption | None = None
+
+    def __enter__(self) -> "Playback":
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if not isinstance(error, RefusedError | PageError):
+            return False
+        ended = sum(event.key == "action.end" for event in self.agent.timeline)
+        within = self.agent.last_action if isinstance(error, PageError) or self.agent.last_action == ended else None
+        self._interruption = Interruption(reason=str(error), action_index=within)
+        if self._wanted and isinstance(error, RefusedError):
+            self.pictures[Instant(ended, self.agent.now)] = self._engine.screenshot()
+        return True
+
+    @property
+    def recording(self) -> Recording:
+        interruption = self._interruption
+        if write := self._guard.refused_write:
+            reason = f"the page sent {write} to a server that twintrace did not start; --allow-writes permits that"
+            interruption = Interruption(reason=reason, action_index=self.agent.last_action, whole_run=True)
+        return Recording(invalid=interruption, blocked=sorted(self._guard.blocked), timeline=self.agent.timeline)
+
+    def open(self) -> None:
+        site, scenario = self._site, self._scenario
+        scripts = page_scripts(scenario, site.options)
+        self._engine.visit(Visit(site.url, scripts, scenario.viewport, site.options.touch, self._guard))
+        self.agent.queue(commands.Start())
+
+    def play(self, variation: Variation | None = None) -> None:
+        """The scenario's main actions. A variation's pauses push back all that follow them."""
+        delay: float = 0
+        for place, action in enumerate(self._scenario.actions):
+            if variation and (place in variation.rest_before or place in variation.idle_before):
+                self.advance(action.at + delay)
+                self.rest()
+                self._idle(self.now + (pace.QUIET_MS if place in variation.idle_before else variation.extra_ms))
+                delay = self.now - action.at
+            self.act(action, action.at + delay)
+
+    def act(self, action: Action, at: float, *, cleanup: bool = False) -> None:
+        self.advance(at)
+        index = len(self.actions)
+        self.actions.append(action)
+        self.agent.queue(
+            commands.Begin(index=index, cleanup=cleanup, type=action.type, label=action.label, requires=action.requires)
+        )
+        self.agent.queue(commands.End(pressed=self._actor.perform(action)))
+        if isinstance(action, WaitFor) or self._scenario.timing.mode == "wall":
+            self.now = self.agent.flush().now
+
+    def advance(self, to: float) -> None:
+        """An overdue action runs at once. Pictures are taken without changing where the steps fall."""
+        self.now = max(self.now, to)
+        while self._wanted and self._wanted[-1] <= (len(self.actions), self.now):
+            instant = self._wanted.pop()
+            self.agent.flush(commands.Advance(to=self.now, pause_at=instant.t_ms))
+            self.pictures[instant] = self._engine.screenshot()
+        self.agent.queue(commands.Advance(to=self.now, pause_at=None))
+
+    def rest(self) -> None:
+        self.now = self.agent.flush(commands.Rest()).now
+
+    def _idle(self, to: float) -> None:
+        self.now = max(self.now, to)
+        self.agent.queue(commands.Idle(to=self.now))
+
+    def finish(self, variation: Variation | None = None) -> None:
+        """Settling, cleanup, settling again, and the last surveys."""
+        scenario = self._scenario
+        self.advance(self.now + scenario.timing.settle_ms)
+        if scenario.cleanup:
+            origin = self.now
+            self.agent.queue(commands.Mark(phase="cleanup"))
+            for action in scenario.cleanup:
+                self.act(action, origin + action.at, cleanup=True)
+            self.advance(self.now + scenario.timing.settle_ms)
+        self.agent.queue(commands.Mark(phase="end"))
+        if self._site.options.surveying:
+            self._survey(variation)
+        self.agent.flush()
+
+    def _survey(self, variation: Variation | None) -> None:
+        self.now = self.agent.flush(commands.Rest(), commands.Observe(moment="rested", outline=False)).now
+        self._photograph()
+        if self._scenario.timing.mode == "wall":
+            return
+        if variation:
+            paced, horizon = variation.purpose == "calm", variation.horizon or pace.horizon_after(self.now, 0)
+        else:
+            hurried = pace.interruptions(Trail(self.actions, self.agent.timeline, lambda _: None))
+            paced, horizon = bool(hurried), pace.horizon_after(self.now, len(hurried))
+        self._idle(horizon)
+        self.agent.queue(commands.Observe(moment="horizon", outline=paced))
+        self._photograph(everything=True)
+        if paced:
+            self.agent.flush()
+            self._engine.move_mouse(OUTSIDE)
+            self.agent.queue(commands.Settle(scrolling=False))
+            self._idle(horizon + pace.QUIET_MS / 4)
+            self.agent.queue(commands.Observe(moment="parked", outline=True))
+
+    def _photograph(self, *, everything: bool = False) -> None:
+        while self._wanted and (everything or self._wanted[-1].t_ms <= self.now):
+            self.agent.flush()
+            self.pictures[self._wanted.pop()] = self._engine.screenshot()

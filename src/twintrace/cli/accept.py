@@ -1,0 +1,21 @@
+"""`twintrace accept`."""
+
+from pathlib import Path
+
+import click
+
+from twintrace.api import explore as api
+from twintrace.api.inputs import DEFAULT_ACCEPTED
+from twintrace.cli.options import PATH
+from twintrace.cli.output import echo
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@click.option("--accepted", type=PATH, default=DEFAULT_ACCEPTED, show_default=True, help="The file to add them to.")
+def accept(folder: Path, accepted: Path) -> None:
+    """Accept the built-in findings of a run or an exploration as known."""
+    added = api.accept(folder, accepted)
+    for each in added:
+        echo(each.fingerprint)
+    echo(f"Added {len(added)} to {accepted}.")

@@ -1,0 +1,80 @@
+"""`twintrace explore`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from twintrace.api import explore as api
+from twintrace.api.staging import Access
+from twintrace.cli.options import PATH, access_options, baseline_option, json_option
+from twintrace.cli.output import echo, echo_json, echo_verdict
+from twintrace.cli.progress import gentle_interrupt, status_line
+from twintrace.model.exploration import Exploration
+
+_SECONDS_BETWEEN_LOG_LINES = 5
+
+
+@click.command()
+@baseline_option
+@click.option("--candidate", metavar="BUILD", required=True, help="A folder, a local URL or fixture@build.")
+@click.option("--out", type=PATH, default=Path(".trace/found"), show_default=True, help="Where findings are saved.")
+@click.option(
+    "--seconds", type=click.FloatRange(0, min_open=True), help=f"How long to search.  [default: {api.DEFAULT_SECONDS}]"
+)
+@click.option("--sessions", type=click.IntRange(1), help="How many visits to make, instead of a time.")
+@click.option("--seed", type=int, default=1, show_default=True, help="The same seed makes the same sessions.")
+@click.option("--from", "start_from", type=PATH, help="A scenario to start from the end of.")
+@click.option("--avoid", metavar="NAME", multiple=True, help="Never touch a control whose name contains this.")
+@access_options
+@json_option
+def explore(
+    baseline: str | None,
+    candidate: str,
+    out: Path,
+    seconds: float | None,
+    sessions: int | None,
+    seed: int,
+    start_from: Path | None,
+    avoid: tuple[str, ...],
+    access: Access,
+    as_json: bool,
+) -> None:
+    """Look for interaction bugs, with no scenario.
+
+    Ctrl-C ends the search and keeps what was found. Exits 1 on a finding.
+    """
+    with gentle_interrupt() as cancelled, status_line("Exploring", _SECONDS_BETWEEN_LOG_LINES) as show:
+
+        def on_progress(so_far: Exploration) -> None:
+            effort = f"{so_far.actions} actions in {so_far.sessions} sessions"
+            show(f"{so_far.seconds:.0f} s: {effort}, {len(so_far.findings)} found")
+
+        result = api.explore(
+            baseline=baseline,
+            candidate=candidate,
+            out=out,
+            seed=seed,
+            seconds=seconds,
+            sessions=sessions,
+            start_from=start_from,
+            avoid=avoid,
+            access=access,
+            cancelled=cancelled,
+            on_progress=on_progress,
+        )
+    if as_json:
+        echo_json(result)
+    else:
+        _print(result)
+    sys.exit(result.exit_code)
+
+
+def _print(result: Exploration) -> None:
+    echo_verdict(result.verdict, result.sentence)
+    for number, finding in enumerate(result.findings, 1):
+        echo(f"\n{number}. {finding.sentence}\n   Scenario: {finding.scenario}\n   Report: {finding.report}")
+    lines = [f"Already present: {each.sentence}" for each in result.already_present]
+    lines += [f"Divergence: {each}" for each in result.divergences] + result.notes
+    if lines:
+        echo("\n" * bool(result.findings) + "\n".join(lines))

@@ -1,0 +1,49 @@
+"""References resolve, and expanded or selected state agrees with what shows."""
+
+from twintrace.judge.checks.trail import Opening, Trail
+from twintrace.judge.history import Breach, Findings
+
+
+def aria_truthful(trail: Trail) -> Findings:
+    yield from _references_and_claims(trail)
+    yield from _popup_buttons(trail)
+
+
+def _references_and_claims(trail: Trail) -> Findings:
+    hides_when_false: set[tuple[str, float]] = set()
+    for stop in trail.at_rest:
+        yield None
+        for reference in stop.page.references:
+            count = f"{reference.matches} elements have" if reference.matches else "no element has"
+            subject = f"{reference.attribute} {'shared' if reference.matches else 'dangling'} on {reference.key}"
+            yield Breach(stop.entry, subject, f"{reference.attribute} on {reference.called} named an id that {count}")
+        for control in stop.page.disclosures:
+            situation = (control.key, stop.page.window.w)
+            if not control.claims and not control.shows:
+                hides_when_false.add(situation)
+            # Collapsed may also mean cut short or narrowed, so showing is a lie only where it has meant hidden.
+            elif control.claims != control.shows and (control.claims or situation in hides_when_false):
+                claim = f"{control.attribute}={str(control.claims).lower()}"
+                truth = "showing" if control.shows else "hidden"
+                what = f"{control.called} said {claim}, but what it controls was {truth}"
+                yield Breach(stop.entry, f"{claim} on {control.key}", what)
+
+
+def _popup_buttons(trail: Trail) -> Findings:
+    """A button need not name its popup. It is enough to have seen it open one."""
+    opened: dict[str, Opening] = {}
+    for stop, openings in zip(trail.stops, trail.openings, strict=False):
+        showing = {
+            each.opener.key: each for each in openings if each.layer.role in ("menu", "dialog") and each.layer.share
+        }
+        opened |= showing
+        for key, opening in opened.items() if stop.page.settled else ():
+            control = stop.control(key)
+            if not control or not control.reachable:
+                continue
+            if control.expanded and not stop.page.layers:
+                what = f"{opening.opener.called} said aria-expanded=true, but {opening.layer.called} had closed"
+                yield Breach(stop.entry, f"aria-expanded=true on {key}", what)
+            elif control.expanded is False and key in showing and opening.layer.role == "menu":
+                what = f"{opening.opener.called} said aria-expanded=false, but {opening.layer.called} was open"
+                yield Breach(stop.entry, f"aria-expanded=false on {key}", what)

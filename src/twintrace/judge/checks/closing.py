@@ -1,0 +1,89 @@
+"""Closing undoes opening: no ghost stays, and repeating the round trip piles nothing up."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from twintrace.judge.checks.trail import Stop, Trail
+from twintrace.judge.history import Breach, Findings
+from twintrace.judge.state import resource_words
+from twintrace.model.actions import Focus, Hover
+from twintrace.model.results import Variation
+
+_LAPS = 3
+_MOST_ROUND_TRIPS = 4
+
+
+def close_undoes_open(trail: Trail) -> Findings:
+    yield from _ghosts(trail)
+    for start, end, topic in list(_suspect_round_trips(trail))[:_MOST_ROUND_TRIPS]:
+        yield from _repeat(trail, start, end, topic)
+
+
+def _ghosts(trail: Trail) -> Findings:
+    was_seen: set[int] = set()
+    for stop, openings in zip(trail.stops, trail.openings, strict=False):
+        for opening in openings if stop.page.settled else ():
+            layer, opener = opening.layer, opening.opener
+            if layer.transparent and layer.share and layer.node in was_seen:
+                what = f"{layer.called} had faded out, but was still there and taking clicks"
+                yield Breach(stop.entry, f"ghost from {opener.key}", what)
+            elif (
+                layer.role == "tooltip"
+                and isinstance(opening.act.action, Hover | Focus)
+                and not stop.control(opener.key)
+            ):
+                yield Breach(stop.entry, f"ghost from {opener.key}", f"the tooltip of {opener.called} outlived it")
+            elif not layer.transparent:
+                was_seen.add(layer.node)
+        if was_seen and stop.page.settled and not stop.page.layers:
+            yield None
+
+
+def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, str]]:
+    """The shortest stretches after which the page looks as it did before, but holds more."""
+    latest: dict[str, Stop] = {}
+    topics: set[str] = set()
+    for end in trail.at_rest:
+        start, latest[end.page.view] = latest.get(end.page.view), end
+        if not start or start.done == end.done:
+            continue
+        kept = {
+            f"{owned.resource} {trail.place_of(owned.action)}"
+            for owned in end.page.resources
+            if owned.action >= start.done
+        }
+        kept |= {f"elements {trail.place_of(start.done)}"} if end.page.top_level > start.page.top_level else set()
+        topic = f"{sorted(kept)} by {trail.acts[end.done - 1].action.type}"
+        if kept and topic not in topics:
+            topics.add(topic)
+            yield start, end, topic
+
+
+def _repeat(trail: Trail, start: Stop, end: Stop, topic: str) -> Findings:
+    """The first lap may set things up for good, so only what grows in both later laps is a leak."""
+    lap = list(range(start.done, end.done))
+    ends = [start.done + len(lap) * number for number in range(1, _LAPS + 1)]
+    steps = list(range(start.done)) + lap * _LAPS
+    again = trail.vary(Variation(purpose="repeat", topic=topic, steps=steps, idle_before=ends[:-1]))
+    if not again or "horizon" not in again.last:
+        return
+    pages = [stop.page for stop in (*(again.stops[done] for done in ends[:-1]), again.last["horizon"])]
+    if len({page.view for page in pages}) > 1:
+        return
+    yield None
+    actions = f"action {end.done}" if len(lap) == 1 else f"actions {start.done + 1} to {end.done}"
+    if pages[0].top_level < pages[1].top_level < pages[2].top_level:
+        what = f"another hidden element was left in the body with each repeat of {actions}"
+        yield Breach(end.entry, f"elements from {trail.place_of(start.done)}", what)
+    # New elements that are merely out of sight are entitled to listeners of their own.
+    elif pages[0].elements < pages[2].elements:
+        return
+    counts: list[Counter[tuple[str, str]]] = [Counter() for _ in pages]
+    for page, count in zip(pages, counts, strict=True):
+        for owned in page.resources:
+            count[owned.resource, again.place_of(owned.action)] += owned.count
+    for resource, place in counts[2]:
+        first, second, third = (count[resource, place] for count in counts)
+        if first < second < third:
+            what = f"{resource_words(resource, third - second)} left behind with each repeat of {actions}"
+            yield Breach(end.entry, f"{resource} from {place}", what)

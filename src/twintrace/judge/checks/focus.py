@@ -1,0 +1,48 @@
+"""Focus is never in hidden content, stays within an open modal, and goes back to the opener."""
+
+from twintrace.judge.checks.trail import Act, Opening, Stop, Trail
+from twintrace.judge.history import Breach, Findings
+from twintrace.model.actions import Activate, Press
+
+_TAKES_FOCUS = ("dialog", "alertdialog", "menu")
+
+
+def focus_sound(trail: Trail) -> Findings:
+    for stop in trail.at_rest:
+        if not (focus := stop.page.focus):
+            continue
+        modal = next(
+            (layer for layer in stop.page.layers if layer.modal and layer.share and not layer.transparent), None
+        )
+        # A modal's own popups are often rendered outside it, so any layer will do.
+        if modal and focus.layer is None and focus.shows:
+            yield Breach(stop.entry, f"outside {modal.key}", f"focus was on {focus.called}, behind {modal.called}")
+        elif focus.hidden:
+            yield Breach(stop.entry, f"on hidden {focus.key}", f"focus was on {focus.called}, which is hidden")
+        else:
+            yield None
+    for openings, before, after in zip(trail.openings, trail.stops, trail.stops[1:], strict=False):
+        if after.page.settled and after.done > before.done and after.page.address == before.page.address:
+            for opening in openings:
+                yield from _restored(opening, trail.acts[before.done], before, after)
+
+
+def _restored(opening: Opening, closing: Act, before: Stop, after: Stop) -> Findings:
+    layer, opener = opening.layer, opening.opener
+    still = after.layer(layer)
+    if (
+        layer.role not in _TAKES_FOCUS
+        or (still and still.share)
+        or not isinstance(opening.act.action, Activate | Press)
+    ):
+        return
+    # A click elsewhere says where the user wants to be, and Tab moves on by itself.
+    from_within = closing.landed is not None and closing.landed.layer == layer.node
+    deliberate = isinstance(closing.action, Activate) or (
+        isinstance(closing.action, Press) and "Tab" not in closing.action.key
+    )
+    control = after.control(opener.key)
+    if from_within and deliberate and opener.focusable and control and control.reachable:
+        # Focus on another control was put there on purpose.
+        what = f"{layer.called} closed and focus fell to the body instead of going back to {opener.called}"
+        yield None if after.page.focus else Breach(after.entry, f"not back on {opener.key}", what)

@@ -1,0 +1,158 @@
+"""Popups are on screen and by their controls, and nothing follows a pointer that has let go."""
+
+from itertools import pairwise
+
+from twintrace.judge.checks.trail import Opening, Stop, Trail
+from twintrace.judge.history import Breach, Findings
+from twintrace.model.actions import Hover, PointerCancel, PointerDown, PointerMove, Resize
+from twintrace.model.results import Variation
+from twintrace.model.survey import Box, Layer
+
+_BESIDE_PX = 32
+_ADRIFT_PX = 24
+_FAR_FOR_A_TOOLTIP_PX = 100
+_OFF_SCREEN = 0.05
+_NOTICEABLE_SHARE = 0.02
+_FOLLOWING_PX = 10
+
+
+def in_place(trail: Trail) -> Findings:
+    yield from _by_their_controls(trail)
+    yield from _after_resizes(trail)
+    yield from _let_go(trail)
+
+
+def gap_between(one: Box, other: Box) -> float:
+    return max(
+        0, one.x - other.x - other.w, other.x - one.x - one.w, one.y - other.y - other.h, other.y - one.y - one.h
+    )
+
+
+def _gap(stop: Stop, layer: Layer, opener: str) -> float | None:
+    control = stop.control(opener)
+    return gap_between(layer.box, control.box) if control and control.on_screen else None
+
+
+def _by_their_controls(trail: Trail) -> Findings:
+    closest: dict[tuple[str, str, float, float], float] = {}
+    for stop, openings in zip(trail.stops, trail.openings, strict=False):
+        for opening in openings if stop.page.settled else ():
+            layer, opener = opening.layer, opening.opener
+            gap = _gap(stop, layer, opener.key)
+            if not layer.role or layer.transparent or gap is None or trail.dragged(opening.act.index, stop.done):
+                continue
+            yield None
+            if layer.share < _OFF_SCREEN and stop.done == opening.act.index + 1:
+                yield Breach(
+                    stop.entry, f"{layer.role} from {opener.key} off screen", f"{layer.called} opened off screen"
+                )
+            elif _is_anchored(opening, stop):
+                # Where a popup belongs is learnt from where it has been, in a window of the same size.
+                situation = (opener.key, layer.role, stop.page.window.w, stop.page.window.h)
+                least = closest[situation] = min(gap, closest.get(situation, gap))
+                far = layer.role == "tooltip" and isinstance(opening.act.action, Hover) and gap > _FAR_FOR_A_TOOLTIP_PX
+                if far or (least <= _BESIDE_PX and gap > least + _ADRIFT_PX):
+                    what = f"{layer.called} was {gap:.0f} px away from {opener.called}, which opened it"
+                    yield Breach(stop.entry, f"{layer.role} from {opener.key} adrift", what)
+
+
+def _is_anchored(opening: Opening, stop: Stop) -> bool:
+    layer, control = opening.layer, stop.control(opening.opener.key)
+    # It may have been handed on to a control that was used later.
+    latest = stop.page.controls[-1]
+    handed_on = (
+        latest.key != opening.opener.key
+        and layer.role == "tooltip"
+        and gap_between(latest.box, layer.box) <= _BESIDE_PX
+    )
+    is_popover = bool(control and control.expanded and not layer.modal)
+    return not handed_on and (is_popover or not layer.role.endswith("dialog"))
+
+
+def _after_resizes(trail: Trail) -> Findings:
+    for before, after in pairwise(trail.at_rest):
+        acts = trail.between(before, after)
+        if not acts or not all(isinstance(act.action, Resize) for act in acts):
+            continue
+        openers = {each.layer.node: each.opener for each in trail.openings[trail.stops.index(after)]}
+        for layer in after.page.layers:
+            earlier, opener = before.layer(layer), openers.get(layer.node)
+            if earlier and earlier.share and not layer.transparent:
+                yield from _resized(trail, before, after, earlier, layer, opener.key if opener else "")
+
+
+def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Layer, opener: str) -> Findings:
+    subject = f"{layer.role or 'layer'} from {opener or layer.key}"
+    gap, earlier_gap = _gap(after, layer, opener), _gap(before, earlier, opener)
+    shrunk = after.page.window.w <= before.page.window.w and after.page.window.h <= before.page.window.h
+    if layer.modal and (layer.share < _OFF_SCREEN or (shrunk and layer.share < earlier.share * 2 / 3)):
+        yield Breach(after.entry, f"{subject} off screen", f"{layer.called} was still open, but {_share_words(layer)}")
+        return
+    # A popup rightly leaves the window along with its control.
+    if opener and gap is None and not layer.modal:
+        return
+    cut_off = earlier.share - layer.share > _NOTICEABLE_SHARE
+    drifted = (
+        gap is not None and earlier_gap is not None and earlier_gap <= _BESIDE_PX and gap > earlier_gap + _ADRIFT_PX
+    )
+    if not (cut_off or drifted):
+        yield None
+        return
+    # The page's own design decides: the layer should be as well placed as if the window had always had this size.
+    steps = [act.index for act in trail.acts[: before.done] if not isinstance(act.action, Resize)]
+    size = (int(after.page.window.w), int(after.page.window.h))
+    fresh = (
+        trail.vary(Variation(purpose="fresh", steps=steps, size=size))
+        if steps and not trail.dragged(0, before.done)
+        else None
+    )
+    ideal_stop = fresh.last.get("rested") if fresh else None
+    ideals = [each for each in ideal_stop.page.layers if each.key == layer.key] if ideal_stop else []
+    if not ideal_stop or len(ideals) != 1 or ideal_stop.page.window != after.page.window:
+        return
+    ideal_gap = _gap(ideal_stop, ideals[0], opener)
+    unlike = "unlike when it is opened at that size"
+    if ideals[0].share - layer.share > _NOTICEABLE_SHARE:
+        yield Breach(after.entry, f"{subject} off screen", f"{layer.called} was {_share_words(layer)}, {unlike}")
+    elif gap is not None and ideal_gap is not None and ideal_gap <= _BESIDE_PX and gap > ideal_gap + _ADRIFT_PX:
+        yield Breach(after.entry, f"{subject} adrift", f"{layer.called} was {gap:.0f} px from its control, {unlike}")
+    else:
+        yield None
+
+
+def _share_words(layer: Layer) -> str:
+    return f"{1 - layer.share:.0%} outside the window" if layer.share else "wholly outside the window"
+
+
+def _let_go(trail: Trail) -> Findings:
+    press, ended_a_drag = -1, False
+    for act, before, after in zip(trail.acts, trail.stops, trail.stops[1:], strict=False):
+        if before.page.pressed or after.page.pressed:
+            press = act.index if isinstance(act.action, PointerDown) else press
+            # A click may pick something up on purpose. A drag or a cancel never does.
+            ended_a_drag = isinstance(act.action, PointerCancel) or trail.dragged(press, act.index)
+        elif not isinstance(act.action, Hover | PointerMove):
+            ended_a_drag = False
+        elif ended_a_drag and before.page.settled and before.page.window == after.page.window:
+            landed = trail.acts[press].landed
+            what = f"{landed.called if landed else 'what was dragged'} followed the pointer with no button down"
+            yield Breach(after.entry, f"{trail.place_of(press)} follows", what) if _follows(before, after) else None
+
+
+def _follows(before: Stop, after: Stop) -> bool:
+    """Something moved as far as the pointer did, or to where the pointer is. A hover effect does neither."""
+    start, end = before.page.pointer, after.page.pointer
+    if not start or not end:
+        return False
+    for was, now in zip(before.page.held, after.page.held, strict=False):
+        if not was or not now:
+            continue
+        axes = [
+            (now.x - was.x, end.x - start.x, end.x - now.x, now.w),
+            (now.y - was.y, end.y - start.y, end.y - now.y, now.h),
+        ]
+        for moved, pointer_moved, offset, size in axes:
+            kept_up = abs(moved - pointer_moved) <= abs(pointer_moved) / 4 or 0 <= offset <= size
+            if abs(moved) > _FOLLOWING_PX and moved * pointer_moved > 0 and kept_up:
+                return True
+    return False

@@ -1,0 +1,141 @@
+"""A recording as the built-in checks read it: actions, with a survey of the page before each and after the last."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from twintrace.core.timeline import Event
+from twintrace.judge.history import Entry
+from twintrace.model.actions import Action, Activate, DoubleClick, Focus, Hover, PointerMove, Press, Type
+from twintrace.model.results import Recording, Variation
+from twintrace.model.scenario import Scenario
+from twintrace.model.survey import Landing, Layer, Survey, Whereabouts
+
+Fetch = Callable[[Variation], list[Event] | None]
+"""Gives the timeline of a variation: by replaying it, or from a saved recording. `None` if it is not to be had."""
+
+_OPENING_KEYS = ("Enter", "Space", " ", "ArrowDown")
+
+
+@dataclass(frozen=True)
+class Act:
+    index: int
+    action: Action
+    t: float
+    interrupted_motion: bool
+    had_effect: bool
+    landed: Landing | None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A survey, taken once `done` actions had been done."""
+
+    entry: Entry
+    done: int
+    page: Survey
+
+    def control(self, key: str) -> Whereabouts | None:
+        return next((control for control in self.page.controls if control.key == key), None)
+
+    def layer(self, like: Layer) -> Layer | None:
+        return next((layer for layer in self.page.layers if layer.node == like.node), None)
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A layer, the action that brought it up, and the control that the action landed on."""
+
+    layer: Layer
+    act: Act
+    opener: Landing
+
+
+class Trail:
+    def __init__(self, actions: list[Action], timeline: list[Event], fetch: Fetch, blocked: bool = False) -> None:
+        self.actions = actions
+        self.blocked = blocked
+        self.acts: list[Act] = []
+        self.stops: list[Stop] = []
+        self.errors: list[Entry] = []
+        self.overtaken: set[int] = set()
+        self.last: dict[str, Stop] = {}
+        """The surveys after the scenario's end: `rested`, `horizon` and `parked`."""
+        self._fetch = fetch
+        start: Event | None = None
+        for seq, event in enumerate(timeline):
+            entry = Entry(seq, event.t_ms, event.data["tick"], event.data)
+            if event.source == "survey":
+                stop = self.last[event.event] = Stop(entry, len(self.acts), msgspec.convert(event.data, Survey))
+                if event.event != "parked":
+                    self.stops.append(stop)
+            elif event.key == "action.start":
+                start = event
+            elif event.key == "action.end" and start:
+                landed = msgspec.convert(event.data.get("landed"), Landing | None)
+                index, moving, effect = len(self.acts), start.data.get("moving"), event.data.get("effect")
+                self.acts.append(Act(index, actions[index], start.t_ms, bool(moving), bool(effect), landed))
+            elif event.key == "action.overtaken":
+                self.overtaken.add(event.data["index"])
+            elif event.key == "page.error":
+                self.errors.append(entry)
+
+    @classmethod
+    def of(cls, scenario: Scenario, recording: Recording, fetch: Fetch | None = None) -> "Trail":
+        def saved(variation: Variation) -> list[Event] | None:
+            return next((each.timeline for each in recording.companions if each.variation == variation), None)
+
+        return cls(scenario.all_actions, recording.timeline, fetch or saved, bool(recording.blocked))
+
+    def vary(self, variation: Variation) -> "Trail | None":
+        timeline = self._fetch(variation) if self.is_complete else None
+        return Trail([self.actions[step] for step in variation.steps], timeline, lambda _: None) if timeline else None
+
+    @property
+    def is_complete(self) -> bool:
+        return "rested" in self.last
+
+    @property
+    def at_rest(self) -> list[Stop]:
+        """A page may be any way that it likes while it moves, or in the middle of a drag."""
+        return [stop for stop in self.stops if stop.page.settled and not stop.page.pressed]
+
+    def between(self, earlier: Stop, later: Stop) -> list[Act]:
+        return self.acts[earlier.done : later.done]
+
+    def place_of(self, index: int) -> str:
+        """What an action was done to, for a fingerprint. Unlike its index, this outlasts shrinking."""
+        if not 0 <= index < len(self.acts):
+            return "loading"
+        return landed.key if (landed := self.acts[index].landed) else "the page"
+
+    @cached_property
+    def openings(self) -> list[list[Opening]]:
+        """For each stop, its layers whose opener is known for sure."""
+        found: list[list[Opening]] = [[]]
+        for before, stop in zip(self.stops, self.stops[1:], strict=False):
+            known = {opening.layer.node: opening for opening in found[-1]}
+            act = self.acts[before.done] if stop.done > before.done else None
+            opener = act.landed if act and _can_open(act.action) and (before.page.settled or act.had_effect) else None
+            found.append([])
+            for layer in stop.page.layers:
+                earlier = before.layer(layer)
+                # One tooltip or menu may serve many controls, with other content for each.
+                if earlier and earlier.share and (earlier.key == layer.key or layer.role not in ("tooltip", "menu")):
+                    if opening := known.get(layer.node):
+                        found[-1].append(Opening(layer, opening.act, opening.opener))
+                elif act and opener and stop.control(opener.key):
+                    found[-1].append(Opening(layer, act, opener))
+        return found
+
+    def dragged(self, earlier: int, later: int) -> bool:
+        """Whether something was dragged between two counts of actions done."""
+        steps = zip(self.acts[earlier:later], self.stops[earlier:later], strict=False)
+        return any(isinstance(act.action, PointerMove) and stop.page.pressed for act, stop in steps)
+
+
+def _can_open(action: Action) -> bool:
+    opens_by_key = isinstance(action, Press) and action.key in _OPENING_KEYS
+    return opens_by_key or isinstance(action, Activate | DoubleClick | Hover | Focus | Type)

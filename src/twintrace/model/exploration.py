@@ -1,0 +1,52 @@
+"""What `explore` found (`twintrace.exploration/1`), and findings that are known (`twintrace.accepted/1`)."""
+
+from typing import Literal
+
+import msgspec
+
+from twintrace.model.base import Written
+from twintrace.model.results import EXIT_CODES, Verdict
+
+
+class Sighting(msgspec.Struct):
+    check: str
+    fingerprint: str
+    sentence: str
+
+
+class Finding(Sighting):
+    scenario: str
+    actions: int
+    report: str
+    found_after_seconds: float
+
+
+class Exploration(msgspec.Struct, kw_only=True):
+    """`actions` and `seconds` are the search's own. Confirming and shrinking a finding count toward neither."""
+
+    schema: Literal["twintrace.exploration/1"]
+    verdict: Verdict = "invalid"
+    sentence: str = "The exploration did not finish."
+    seed: int
+    sessions: int = 0
+    actions: int = 0
+    seconds: float = 0
+    findings: list[Finding] = []
+    already_present: list[Sighting] = []
+    divergences: list[str] = []
+    notes: list[str] = []
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+
+class Acceptance(Written):
+    fingerprint: str
+    note: str = ""
+
+
+class Accepted(Written, kw_only=True):
+    editor_schema: str | msgspec.UnsetType = msgspec.field(default=msgspec.UNSET, name="$schema")
+    schema: Literal["twintrace.accepted/1"]
+    accepted: list[Acceptance]

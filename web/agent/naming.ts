@@ -1,0 +1,78 @@
+// What to call an element that no scenario has named, and how a scenario could find it again.
+import { getAriaRole } from "ivya/utils";
+import { isHidden, nameOf } from "./elements";
+import type { Target } from "./model.generated";
+import { hash, masked } from "./privacy";
+import { parentOf } from "./roots";
+import { matches } from "./targets";
+
+export const CONTROL_ROLES = new Set(
+  `button link tab menuitem menuitemcheckbox menuitemradio option checkbox radio switch textbox searchbox combobox
+  slider spinbutton treeitem`.split(/\s+/),
+);
+/** Names are page text, so only those of controls and of what they open are ever written down. */
+const NAMED_ROLES = new Set([...CONTROL_ROLES, "dialog", "alertdialog", "menu", "listbox", "separator"]);
+const FOCUSABLE =
+  "a[href], button, input, select, textarea, summary, [contenteditable], [tabindex]:not([tabindex^='-'])";
+
+export const isFocusable = (element: Element) => element.matches(FOCUSABLE);
+export const isControl = (element: Element) => CONTROL_ROLES.has(roleOf(element) ?? "") || isFocusable(element);
+export const flattened = (text: string | null) => (text ?? "").replace(/\s+/g, " ").trim();
+
+export function roleOf(element: Element): string | null {
+  const role = getAriaRole(element);
+  return role === "generic" || role === "presentation" || role === "none" ? null : role;
+}
+
+export function controlAround(element: Element | null): Element | null {
+  for (let node = element; node; node = parentOf(node)) if (isControl(node)) return node;
+  return null;
+}
+
+/** A few words for a sentence. */
+export function called(element: Element): string {
+  const role = roleOf(element);
+  const name = role && NAMED_ROLES.has(role) && masked(nameOf(element));
+  if (name) return `${role} "${name.length > 60 ? `${name.slice(0, 60)}…` : name}"`;
+  return role ? `the ${role}` : `a <${element.localName}>`;
+}
+
+/** Ids and classes are left out of the key, since builds generate them. Twins are told apart by their order. */
+export function named(element: Element): { key: string; called: string } {
+  const [role, words] = [roleOf(element), called(element)];
+  if (!role || !words.endsWith('"')) {
+    const text = element.getAttribute("aria-label") ?? flattened(element.textContent).replace(/\d+/g, "");
+    return { key: `${role ?? element.localName} ${hash(text)}`, called: words };
+  }
+  const order = matches({ role, name: nameOf(element) }).indexOf(element);
+  return { key: order > 0 ? `${words} ${order}` : words, called: words };
+}
+
+function selectorFor(element: Element): string {
+  const { parentElement, localName } = element;
+  if (!parentElement || localName === "body") return localName;
+  const place = [...parentElement.children].filter((sibling) => sibling.localName === localName).indexOf(element);
+  return `${selectorFor(parentElement)} > ${localName}:nth-of-type(${place + 1})`;
+}
+
+/** The plainest target that means this element and no other. */
+export function targetFor(element: Element): Target {
+  const role = roleOf(element);
+  const name = role && nameOf(element);
+  const text = element.childElementCount ? "" : flattened(element.textContent);
+  const label = flattened((element as HTMLInputElement).labels?.[0]?.textContent ?? element.getAttribute("aria-label"));
+  const testId = element.getAttribute("data-testid");
+  const ways: (Target | "" | null | false)[] = [
+    role && name && name.length <= 80 && { role, name },
+    label && { label },
+    testId && { testId },
+    role && { role },
+    text && text.length <= 80 && !isFocusable(element) && { text },
+    { css: selectorFor(element) },
+  ];
+  for (const way of ways) {
+    const live = way ? matches(way).filter((match) => !isHidden(match)) : [];
+    if (way && live.includes(element)) return live.length > 1 ? { ...way, nth: live.indexOf(element) } : way;
+  }
+  return { css: selectorFor(element) };
+}
