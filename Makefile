@@ -9,15 +9,16 @@ AGENT := src/twintrace/bundled/agent.js
 TYPES := web/agent/model.generated.ts
 CORPUS := examples/.build/corpus.done
 REAL_BUGS := examples/.build/real-bugs.done
+LIBRARIES := examples/.build/libraries.done
 PAGES := $(wildcard examples/*/*.tsx examples/*/*.css examples/*/scenarios/*.json) scripts/bundle.mjs
 
-.PHONY: demo test check format setup browser bench bench-smoke
+.PHONY: demo test check format setup browser desktop bench bench-smoke
 .DELETE_ON_ERROR:
 
 demo: setup
 	$(BIN)/twintrace demo
 
-test: check setup $(CORPUS) $(REAL_BUGS)
+test: check setup desktop $(CORPUS) $(REAL_BUGS)
 	$(BIN)/pytest
 
 check: $(TYPES)
@@ -44,6 +45,10 @@ setup: $(AGENT) browser
 browser: .venv/.done
 	@sh scripts/install-browser.sh $(BIN)
 
+# After the browser, or the full Chromium would be taken for enough.
+desktop: browser
+	@sh scripts/install-desktop.sh
+
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools
 	.tools/bin/pip install --quiet uv
@@ -67,6 +72,9 @@ $(CORPUS): node_modules/.done examples/labels.json $(PAGES)
 	@touch $@
 
 $(REAL_BUGS): $(wildcard examples/real-bugs/*/app.* examples/real-bugs/*/case.json) | .venv/.done
-	rm -rf examples/.build/real-bugs
-	$(BIN)/python examples/real-bugs/build.py examples/.build/real-bugs
+	$(BIN)/python examples/build.py examples/.build/real-bugs examples/real-bugs/*/
+	@touch $@
+
+$(LIBRARIES): $(wildcard examples/libraries/*/*) | .venv/.done
+	$(BIN)/python examples/build.py examples/.build/libraries examples/libraries/*/
 	@touch $@

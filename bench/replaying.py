@@ -16,6 +16,7 @@ from playwright.sync_api import sync_playwright
 
 from twintrace.api.doctor import DEMO
 from twintrace.api.inputs import load_scenario
+from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, served
 from twintrace.browser.engines.find import find_chromium
 from twintrace.browser.stage import open_stage
@@ -28,7 +29,7 @@ PEERS = {"real": "Playwright, real time", "clock": "Playwright, `page.clock`"}
 def warm_replays(scenario_path: Path, folder: Path) -> Iterator[Callable[[], None]]:
     scenario = load_scenario(scenario_path)
     builds = {"candidate": Build("build", folder)}
-    with open_stage(builds, mode="controlled", allowlist=scenario.state_keys, workers=1) as stage:
+    with open_stage(builds, mode="controlled", options=PageOptions(tuple(scenario.state_keys)), workers=1) as stage:
 
         def replay() -> None:
             if stopped := stage.start("candidate", scenario).result().recording.invalid:

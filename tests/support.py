@@ -14,8 +14,11 @@ from pathlib import Path
 
 import psutil
 
+from twintrace.browser.agent import PageOptions
+from twintrace.browser.playback import Site
 from twintrace.browser.replay import Player, ReplayJob
 from twintrace.host.server import FolderServer
+from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
 from twintrace.model.scenario import parse_scenario
 
@@ -59,7 +62,13 @@ class Played:
     @property
     def statuses(self):
         assert not self.stopped
-        return [result.status for result in self.judgement.requirements]
+        return [result.status for result in self.judgement.stated]
+
+    @property
+    def found(self):
+        """The sentence of each built-in finding, by its check."""
+        assert not self.stopped
+        return {violation.requirement: violation.sentence for violation in reversed(self.judgement.violations)}
 
     def events(self, key):
         return [event for event in self.recording.timeline if event.key == key]
@@ -80,15 +89,19 @@ class Browser:
             player.close()
         self.server.stop()
 
-    def play(self, html, *actions, files=None, job=None, **fields):
+    def play(self, html, *actions, files=None, job=None, checks=False, **fields):
+        """The built-in checks are off unless asked for, since they let the page run on after the scenario."""
         page = self.folder / str(next(self.numbers))
         page.mkdir()
         for name, content in {"index.html": PRELUDE + html, **(files or {})}.items():
             (page / name).write_text(content)
         scenario = scenario_of(actions=list(actions) or [act(0, "press", key="Shift")], **fields)
         player = self.players[scenario.timing.mode]
-        options = {"allowlist": scenario.state_keys, "own_servers": (self.server.url,), **(job or {})}
-        replay = player(ReplayJob(scenario, f"{self.server.url}{page.name}/", **options))
+        job = {"allowlist": scenario.state_keys, "own_servers": (self.server.url,), **(job or {})}
+        options = PageOptions(job["allowlist"], job.get("adapter"))
+        site = Site(f"{self.server.url}{page.name}/", options, job["own_servers"], job.get("allow_writes", False))
+        wanted = enabled_checks(scenario) if checks else frozenset()
+        replay = player(ReplayJob(scenario, site, wanted, job.get("pictures_at", frozenset())))
 
         def read(js):
             return json.loads(player.engine.evaluate(f"(async () => JSON.stringify({js}))()"))

@@ -9,6 +9,7 @@ import pytest
 from support import BUILT, EXAMPLES, act, point, witness
 
 from twintrace.api.inputs import load_scenario
+from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build
 from twintrace.browser.stage import open_stage
 
@@ -56,7 +57,9 @@ def test_a_hundred_replays_give_one_recording_while_every_core_is_busy():
     burn = "import time\nwhile time.process_time() < 120: pass"
     burners = [subprocess.Popen([sys.executable, "-c", burn]) for _ in range(os.cpu_count())]
     try:
-        with open_stage({"candidate": build}, mode="controlled", allowlist=["panel", "narrow", "titleLength"]) as stage:
+        with open_stage(
+            {"candidate": build}, mode="controlled", options=PageOptions(("panel", "narrow", "titleLength"))
+        ) as stage:
             recordings = [each.result().recording for each in [stage.start("candidate", scenario) for _ in range(100)]]
     finally:
         for burner in burners:

@@ -4,18 +4,19 @@ import msgspec
 import pytest
 from support import act
 
-from twintrace.browser.replay import Instant
+from twintrace.browser.playback import Instant
 
 GO = act(0, "activate", "button")
 
 
 def test_no_typed_text_or_value_is_kept(browser):
     played = browser.play(
-        """<input value="prefilled-secret"><input id="typed"><script>
+        """<p>paragraph-secret</p><input value="prefilled-secret"><input id="typed"><script>
         publish({ kept: "yes", unlisted: "unlisted-secret", long: "x".repeat(65), nested: { a: 1 } });
         onkeyup = () => { throw new Error(`bad ${$("#typed").value} and ${$("input").value}`) }</script>""",
         act(0, "type", "#typed", text="qwzqwz"),
         job={"allowlist": ["kept", "long", "nested"]},
+        checks=True,
     )
     saved = msgspec.json.encode(played.recording).decode()
     assert "secret" not in saved

@@ -4,7 +4,7 @@ import { connectAdapter, requestState, unmet } from "./adapter";
 import { checkAvoided } from "./avoid";
 import { identify, lookAround } from "./controls";
 import { noteEscapesAtStart } from "./escapes";
-import { inFlightMs, isMoving } from "./flight";
+import { inFlightMs, isMoving, isSettled } from "./flight";
 import { realFrame } from "./frames";
 import { beginLanding, endLanding } from "./landing";
 import type { Begin, End, Mark, Protocol, Reply, Resized } from "./model.generated";
@@ -72,7 +72,7 @@ function start(): void {
 }
 
 function begin({ index, cleanup, type, label, requires }: Begin): void {
-  if (run.action >= 0 && !inFlightMs()) recordExpressions("settled");
+  if (run.action >= 0 && isSettled()) recordExpressions("settled");
   if (settings.surveying) recordSurvey("before");
   const moving = isMoving();
   run.tick++;

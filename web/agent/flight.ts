@@ -5,12 +5,13 @@ import { parentOf } from "./roots";
 import { emit, now, page, run, settings } from "./run";
 import { pendingTimers, type Timer } from "./timers";
 
-/** Nothing is in flight for longer than this after the action that began it. */
-const LONGEST_FLIGHT_MS = 3000;
+/** A page is not waited for longer than this. */
+export const LONGEST_FLIGHT_MS = 3000;
 /** A timeout that is further off than this is a deadline or an expiry. */
 const IMMINENT_MS = 1500;
 /** A frame loop or a quick interval is in flight while it is new, or has changed the page this recently. */
 const FRAME_LOOP_MS = 100;
+const SHORT_CHAIN = 3;
 /** How long a scripted movement is guessed to go on. */
 const SCRIPTED_MS = 200;
 
@@ -47,10 +48,12 @@ function remainingMs(animation: Animation): number {
   return (animation.playbackRate > 0 ? end - time : time) / Math.abs(animation.playbackRate);
 }
 
+function briefAnimations(): Animation[] {
+  return runningAnimations().filter((animation) => remainingMs(animation) <= LONGEST_FLIGHT_MS);
+}
+
 function animationsInFlight(): Animation[] {
-  return runningAnimations().filter(
-    (animation) => ageOf(originOf(animation).cause) + remainingMs(animation) <= LONGEST_FLIGHT_MS,
-  );
+  return briefAnimations().filter((animation) => originOf(animation).cause >= 0);
 }
 
 /** A change of colour, or a ripple within a button, is feedback on a press and not a change of state. */
@@ -69,12 +72,19 @@ function isSubstantial(animation: Animation): boolean {
 export function inFlightMs(): number {
   const timers = pendingTimers().map((timer) => {
     const age = ageOf(timer.cause);
-    if (isLoop(timer) || timer.kind === "idle") return age < FRAME_LOOP_MS ? SCRIPTED_MS : 0;
-    const imminent = timer.kind === "timeout" && timer.delay <= IMMINENT_MS && age < LONGEST_FLIGHT_MS;
+    // The first few links of a chain may come late, as a toast's exit does. A chain that goes on is a background loop.
+    const isEarlyLink = timer.cause >= 0 && timer.depth <= SHORT_CHAIN;
+    if (isLoop(timer) || timer.kind === "idle") return age < FRAME_LOOP_MS || isEarlyLink ? SCRIPTED_MS : 0;
+    const imminent = timer.kind === "timeout" && timer.delay <= IMMINENT_MS && (age < LONGEST_FLIGHT_MS || isEarlyLink);
     return imminent ? Math.max(1, timer.due - now()) : 0;
   });
   const animations = animationsInFlight().map((animation) => Math.max(1, remainingMs(animation)));
   return [...timers, ...animations].reduce((one, other) => Math.max(one, other), isScriptedMotion() ? SCRIPTED_MS : 0);
+}
+
+/** What the page does by itself, as a carousel does, is not in flight, but is no moment to judge it either. */
+export function isSettled(): boolean {
+  return !inFlightMs() && !briefAnimations().some(isSubstantial);
 }
 
 /** Whether something is visibly on its way from one state to another. */

@@ -16,6 +16,8 @@ let pressLanding: Landing | null = null;
 let landedFirmly = false;
 let held: Element[] = [];
 
+/** The latest action to have changed a field's value, which no survey may look at. */
+export const edits = { action: -1 };
 export const pointer = { position: null as Position | null, pressed: false };
 
 /** The control is named at once, since the action may rename or remove it. */
@@ -76,6 +78,9 @@ export function watchLandings(realm: Realm): void {
       pointer.pressed = false;
     });
   }
+  listen(realm, "input", () => {
+    edits.action = run.action;
+  });
   onReal("keydown", () => landOn(focusedElement(), true));
   onReal("focusin", (_, element) => landOn(element, false));
 }

@@ -1,7 +1,7 @@
 // Moves time, and lets the page catch up after each step in an order that is the same on every replay.
 import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
 import { awaitRequests, hasRequests } from "./escapes";
-import { inFlightMs, noteScriptedChange } from "./flight";
+import { isSettled, LONGEST_FLIGHT_MS, noteScriptedChange } from "./flight";
 import { layoutChanged, realFrame } from "./frames";
 import { deliverMessages, hasMessages } from "./messages";
 import { microtasksDone, nextTask, realNow, sleep } from "./natives";
@@ -104,9 +104,8 @@ export async function advance(to: number, pauseAt: number | null, done = () => f
   }
 }
 
-/** Steps until nothing is in flight. That ends, because nothing counts as in flight for ever. */
 export async function rest(): Promise<void> {
-  await advance(Number.POSITIVE_INFINITY, null, () => !inFlightMs());
+  await advance(now() + LONGEST_FLIGHT_MS, null, isSettled);
 }
 
 export async function idle(to: number): Promise<void> {

@@ -1,15 +1,15 @@
 // Takes stock of a page for the built-in checks: what shows, what has focus, and what its ARIA claims.
 import { focusedElement, isHidden, isRendered, plainBox } from "./elements";
-import { actionStartedMotion, inFlightMs } from "./flight";
-import { heldBoxes, pointer, whereabouts } from "./landing";
+import { actionStartedMotion, isSettled } from "./flight";
+import { edits, heldBoxes, pointer, whereabouts } from "./landing";
 import { describeLayer, layerAround, layerSights, locks } from "./layers";
 import type { BrokenReference, Disclosure, Item, Survey } from "./model.generated";
 import { called, named } from "./naming";
 import { type Sight, sights, stateOf } from "./outline";
 import { hash } from "./privacy";
 import { ownedResources } from "./resources";
-import type { Root } from "./roots";
-import { emit } from "./run";
+import { isWithin, type Root } from "./roots";
+import { emit, run } from "./run";
 
 const REFERENCES = ["aria-controls", "aria-labelledby", "aria-describedby", "aria-owns", "aria-activedescendant"];
 
@@ -60,6 +60,8 @@ function brokenReferences({ element }: Sight): BrokenReference[] {
 function isShowing(element: Element): boolean | undefined {
   const sight = sights().get(element);
   if (sight?.content) return !sight.transparent;
+  // What has no size at all is there for a screen reader, as the stand-in of a virtual list is.
+  if (sight && sight.box.width <= 1 && sight.box.height <= 1) return undefined;
   if (sight ? sight.partial : isRendered(element)) return undefined;
   return element.textContent?.trim() || element.querySelector("slot, img, input") ? false : undefined;
 }
@@ -83,7 +85,7 @@ function disclosures({ element, role }: Sight): Disclosure[] {
 
 export function recordSurvey(moment: string, withOutline = false): void {
   const seen = [...sights().values()];
-  const [layers, focused, settled] = [layerSights(), focusedElement(), !inFlightMs()];
+  const [layers, focused, settled] = [layerSights(), focusedElement(), isSettled()];
   const judged = settled ? seen.filter((sight) => sight.content && sight.element.hasAttributes()) : [];
   viewBefore = view();
   const survey: Survey = {
@@ -97,7 +99,10 @@ export function recordSurvey(moment: string, withOutline = false): void {
       ...named(focused),
       hidden: isHidden(focused),
       shows: !!sights().get(focused)?.shows,
-      layer: layerAround(focused, layers),
+      layer: layerAround(
+        layers.find(({ element }) => element !== focused && isWithin(element, focused))?.element ?? focused,
+        layers,
+      ),
     },
     controls: whereabouts(),
     references: judged.flatMap(brokenReferences),
@@ -115,5 +120,5 @@ export function recordSurvey(moment: string, withOutline = false): void {
 
 /** Whether the action that is ending changed anything that a user could see. */
 export function hadEffect(): boolean {
-  return view() !== viewBefore || actionStartedMotion();
+  return view() !== viewBefore || edits.action === run.action || actionStartedMotion();
 }

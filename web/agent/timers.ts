@@ -17,6 +17,8 @@ export interface Timer {
   /** The latest action when it was set, and the action that it goes back to through other timers. */
   action: number;
   cause: number;
+  /** How many timers of any kind lie between it and its cause. */
+  depth: number;
 }
 
 const FRAME_MS = 16;
@@ -33,6 +35,7 @@ const pending = new Map<number, Timer>();
 const queue: Timer[] = [];
 let lastId = 0;
 let nesting = 0;
+let depth = 0;
 
 function enqueue(timer: Timer): void {
   // As in the HTML standard, which is also what keeps a chain of zero timeouts from stopping time.
@@ -65,6 +68,7 @@ export function fire(timer: Timer): void {
   nesting = turn[timer.kind] ? 0 : timer.nesting;
   page.worked = true;
   page.cause = timer.cause;
+  depth = ++timer.depth;
   page.late = timer.kind === "timeout" && timer.action < run.action;
   if (timer.kind !== "interval") pending.delete(timer.id);
   try {
@@ -78,7 +82,7 @@ export function fire(timer: Timer): void {
 }
 
 export function afterTimer(): void {
-  nesting = 0;
+  nesting = depth = 0;
 }
 
 function idleDeadline(): IdleDeadline {
@@ -94,7 +98,7 @@ function schedule(realm: Realm, kind: TimerKind, handler: unknown, delay: unknow
     handler.apply(realm, kind === "frame" ? [frameTime()] : kind === "idle" ? [idleDeadline()] : args);
   };
   const wait = turn[kind] ? 0 : Math.max(0, Number(delay) | 0);
-  const history = { nesting: nesting + 1, action: run.action, cause: page.cause };
+  const history = { nesting: nesting + 1, action: run.action, cause: page.cause, depth };
   const timer = { id: ++lastId, kind, realm, callback, delay: wait, due: now() + wait, ...history };
   pending.set(timer.id, timer);
   if (settings.mode === "controlled") enqueue(timer);

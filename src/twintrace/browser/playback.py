@@ -135,20 +135,27 @@ class Playback:
         self._photograph()
         if self._scenario.timing.mode == "wall":
             return
-        if variation:
-            paced, horizon = variation.purpose == "calm", variation.horizon or pace.horizon_after(self.now, 0)
-        else:
-            hurried = pace.interruptions(Trail(self.actions, self.agent.timeline, lambda _: None))
-            paced, horizon = bool(hurried), pace.horizon_after(self.now, len(hurried))
+        hurried = (
+            variation.interruptions
+            if variation
+            else len(pace.interruptions(Trail(self.actions, self.agent.timeline, lambda _: None)))
+        )
+        delay = pace.longest_delay(hurried)
+        horizon = (variation and variation.horizon) or self.now + pace.QUIET_MS + delay
         self._idle(horizon)
-        self.agent.queue(commands.Observe(moment="horizon", outline=paced))
+        self.agent.queue(commands.Observe(moment="horizon", outline=bool(hurried)))
         self._photograph(everything=True)
-        if paced:
+        if hurried:
+            self._observe_at(horizon + delay, "later")
             self.agent.flush()
             self._engine.move_mouse(OUTSIDE)
             self.agent.queue(commands.Settle(scrolling=False))
-            self._idle(horizon + pace.QUIET_MS / 4)
-            self.agent.queue(commands.Observe(moment="parked", outline=True))
+            self._observe_at(horizon + 2 * delay, "parked")
+            self._observe_at(horizon + 3 * delay, "parked-later")
+
+    def _observe_at(self, t_ms: float, moment: commands.SurveyMoment) -> None:
+        self._idle(t_ms)
+        self.agent.queue(commands.Observe(moment=moment, outline=True))
 
     def _photograph(self, *, everything: bool = False) -> None:
         while self._wanted and (everything or self._wanted[-1].t_ms <= self.now):

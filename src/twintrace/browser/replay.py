@@ -64,18 +64,18 @@ def examined(
     scenario: Scenario,
     playback: Playback,
     checks: frozenset[str],
-    cleared: frozenset[str] = frozenset(),
+    is_wanted: Callable[[Variation, Recording], bool] = lambda variation, recording: True,
 ) -> Replay:
     """Runs the checks once, to find out which variations they need, and adds those to the recording."""
     recording = playback.recording
     repeatable = engine.usable and bool(recording.timeline) and not (recording.invalid and recording.invalid.whole_run)
 
     def fetch(variation: Variation) -> list[Event] | None:
-        if variation.topic in cleared or scenario.timing.mode == "wall":
-            return None
         for companion in recording.companions:
             if companion.variation == variation:
                 return companion.timeline
+        if scenario.timing.mode == "wall" or not is_wanted(variation, recording):
+            return None
         varied = _varied(scenario, recording, variation)
         with Playback(engines(varied), site, varied) as other:
             other.open()

@@ -13,6 +13,7 @@ from twintrace.model.errors import InvalidError
 COMMANDS = (
     "demo",
     "explore",
+    "record",
     "run",
     "reduce",
     "replay",

@@ -9,6 +9,8 @@ from twintrace.model.scenario import FixtureIdentity, Mode
 from twintrace.model.survey import Look, Position
 from twintrace.model.targets import Target
 
+SurveyMoment = Literal["rested", "horizon", "later", "parked", "parked-later"]
+
 
 class Relation(Saved):
     origin: str
@@ -73,7 +75,7 @@ class Idle(BaseCommand):
 class Observe(BaseCommand):
     """Records a survey as `survey.<moment>`."""
 
-    moment: Literal["rested", "horizon", "parked"]
+    moment: SurveyMoment
     outline: bool
 
 

@@ -45,7 +45,7 @@ class Variation(Saved, kw_only=True):
     """
 
     purpose: Literal["calm", "repeat", "fresh"]
-    topic: str = ""
+    topics: list[str] = []
     """What is suspected, so that an exploration need not look into the same thing again and again."""
     steps: list[int]
     rest_before: list[int] = []
@@ -53,6 +53,7 @@ class Variation(Saved, kw_only=True):
     extra_ms: int = 0
     reseeded: bool = False
     size: tuple[int, int] | None = None
+    interruptions: int = 0
     horizon: int | float | None = None
 
 
@@ -117,7 +118,10 @@ class Judgement(Saved):
         return [result for result in self.requirements if not result.built_in]
 
     def violation(self, fingerprint: str) -> Violation | None:
-        return next((violation for violation in self.violations if violation.fingerprint == fingerprint), None)
+        """A fingerprint that stops before its subject stands for any violation of that requirement."""
+        is_whole = not fingerprint.endswith("/") or fingerprint.count("/") > 2
+        matches = str.__eq__ if is_whole else str.startswith
+        return next((violation for violation in self.violations if matches(violation.fingerprint, fingerprint)), None)
 
 
 class Comparison(Saved, kw_only=True):

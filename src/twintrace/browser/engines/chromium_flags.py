@@ -10,7 +10,6 @@ from twintrace.model.scenario import Mode
 Frames = Literal["on-demand", "unlimited", "real-time"]
 
 _QUIET = [
-    "--headless",
     "--no-first-run",
     "--no-startup-window",
     "--no-default-browser-check",
@@ -70,7 +69,16 @@ def frames_for(executable: str, mode: Mode) -> Frames:
     return "on-demand" if is_headless_shell(executable) and sys.platform != "darwin" else "unlimited"
 
 
-def flags_for(frames: Frames) -> list[str]:
+def _always() -> list[str]:
     # Chromium's sandbox cannot start as root. Some systems deny it to everyone.
     unsandboxed = os.geteuid() == 0 or os.environ.get("TWINTRACE_NO_SANDBOX")
-    return [*_QUIET, *_THIS_MACHINE_ONLY, *_REPEATABLE, *_FRAMES[frames], *(["--no-sandbox"] if unsandboxed else [])]
+    return [*_QUIET, *_THIS_MACHINE_ONLY, *(["--no-sandbox"] if unsandboxed else [])]
+
+
+def flags_for(frames: Frames) -> list[str]:
+    return ["--headless", *_always(), *_REPEATABLE, *_FRAMES[frames]]
+
+
+def window_flags() -> list[str]:
+    # A scroll bar or a warning bar would take room that the page has in a replay.
+    return [*_always(), "--hide-scrollbars", "--test-type", "--disable-features=Translate,OptimizationHints"]

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from twintrace.model.errors import InvalidError
@@ -34,14 +35,25 @@ def _playwright_downloads(pattern: str) -> list[str]:
     return sorted((str(path) for home in homes for path in home.glob(pattern)), reverse=True)
 
 
-def find_chromium() -> str:
+def _installed() -> Iterator[str]:
     """The headless shell comes first: it starts faster, and renders frames on demand."""
     if chosen := os.environ.get("TWINTRACE_CHROMIUM"):
-        if found := shutil.which(chosen):
-            return found
-        raise InvalidError(f"TWINTRACE_CHROMIUM is {chosen}, which is not a program")
+        if not (found := shutil.which(chosen)):
+            raise InvalidError(f"TWINTRACE_CHROMIUM is {chosen}, which is not a program")
+        yield found
     shells = _playwright_downloads("chromium_headless_shell-*/*/*headless[-_]shell")
-    for name in (*_SHELLS, *shells, *_FULL_BROWSERS, *_playwright_downloads("chromium-*/*/chrome")):
-        if found := shutil.which(name):
-            return found
+    names = (*_SHELLS, *shells, *_FULL_BROWSERS, *_playwright_downloads("chromium-*/*/chrome"))
+    yield from filter(None, map(shutil.which, names))
+
+
+def find_chromium() -> str:
+    for found in _installed():
+        return found
     raise InvalidError(f"no Chromium was found; {HOW_TO_INSTALL}")
+
+
+def find_chromium_with_window() -> str:
+    for found in _installed():
+        if not is_headless_shell(found):
+            return found
+    raise InvalidError(f"record needs a full Chromium or Chrome; {HOW_TO_INSTALL.replace('-headless-shell', '')}")

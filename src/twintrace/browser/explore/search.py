@@ -75,6 +75,7 @@ class Search:
             ):
                 wait(self._pending)
                 paused = time.monotonic()
+                self._result.seconds = round(paused - self._began, 2)
                 if confirmed := self._triage.investigate(replay, violation):
                     self._on_finding(confirmed)
                 self._began += time.monotonic() - paused
@@ -106,8 +107,8 @@ class Search:
         if self._paths and self._random.random() < _SHARE_FROM_A_PATH:
             state = self._random.choices(list(self._paths), [1 / self._visits[state] for state in self._paths])[0]
             path = self._paths[state]
-        # A suspected leak is looked into twice, since it may depend on how things were closed.
-        cleared = frozenset(topic for topic, count in self._topics.items() if topic and count >= 2)
+        # Each suspicion is looked into twice, since what came before may matter.
+        cleared = frozenset(topic for topic, count in self._topics.items() if count >= 2)
         seed = f"{self._result.seed} {number}"
         return SessionJob(self._start, self._stage.sites["candidate"], seed, path, dict(self._tried), cleared)
 
@@ -125,7 +126,7 @@ class Search:
         self._escaped.update(recording.escaped)
         self._blocked.update(recording.blocked)
         self._tried.update(session.moves)
-        self._topics.update(companion.variation.topic for companion in recording.companions)
+        self._topics.update(topic for companion in recording.companions for topic in companion.variation.topics)
         for seen in session.seen:
             state = seen.look.state
             self._visits[state] += 1

@@ -15,6 +15,7 @@ from twintrace.judge.checks import enabled_checks
 from twintrace.model import actions
 from twintrace.model import agent as commands
 from twintrace.model.actions import Action
+from twintrace.model.results import Recording, Variation
 from twintrace.model.scenario import Scenario
 from twintrace.model.survey import Control, Look, Position
 from twintrace.model.targets import Target, TargetPoint, ViewportPoint
@@ -22,7 +23,7 @@ from twintrace.model.targets import Target, TargetPoint, ViewportPoint
 _MOST_MOVES = 14
 _GRAIN_MS = 50
 _LONGEST_AIM_MS = 1000
-_TEXTS = ("a", "e", "ap", "1", "hello")
+_TEXTS = ("a", "a", "b", "e", "p", "ap", "1", "hello")
 _SIZES = ((360, 640), (900, 360), (600, 480), (1280, 800))
 
 
@@ -73,8 +74,14 @@ class SessionJob:
                 playback.finish()
         scenario = structs.replace(self.start, actions=playback.actions[: walker.main_actions or None])
         checks = frozenset() if self.only_look else enabled_checks(scenario)
-        replay = examined(engines, engine, site, scenario, playback, checks, self.cleared)
+        replay = examined(engines, engine, site, scenario, playback, checks, self._is_wanted)
         return Session(**vars(replay), seen=tuple(walker.seen), moves=tuple(move.name for move in walker.policy.moves))
+
+    def _is_wanted(self, variation: Variation, recording: Recording) -> bool:
+        """There will be other sessions, so one need not follow up everything, nor what others have."""
+        done = sum(companion.variation.purpose == "repeat" for companion in recording.companions)
+        is_cleared = bool(variation.topics) and self.cleared.issuperset(variation.topics)
+        return not is_cleared and not (done and variation.purpose == "repeat")
 
 
 class _Walker:

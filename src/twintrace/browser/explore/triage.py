@@ -57,17 +57,25 @@ class Triage:
             self._is_old(violation)
             return None
         regression = bool(baseline and not baseline.invalid and not is_old)
-        reduction, reduced = Reducer(self.stage, scenario, fingerprint, regression, _BUDGET, self.cancelled).reduce([])
-        if not reduced or reduction.status != "reduced":
+        # One race leaves different things behind after different actions, and any of them will do to show it.
+        is_loose = violation.requirement == "pace-independent" and self._tries[fingerprint] == 1
+        sought = f"{violation.category}/{violation.requirement}/" if is_loose else fingerprint
+        reduction, reduced = Reducer(self.stage, scenario, sought, regression, _BUDGET, self.cancelled).reduce([])
+        replay = self.stage.start("candidate", reduced, only=violation.requirement).result() if reduced else None
+        shown = judge(replay.scenario, replay.recording).violation(sought) if replay else None
+        if not reduced or not replay or not shown or reduction.status != "reduced":
             self.unconfirmed[fingerprint] = violation.sentence
             return None
         self.unconfirmed.pop(fingerprint, None)
+        if shown.fingerprint != fingerprint and not self.is_news(replay, shown):
+            return None
+        violation, fingerprint, reduction.fingerprint = shown, shown.fingerprint, shown.fingerprint
         self._settled.add(fingerprint)
-        replay = self.stage.start("candidate", reduced, only=violation.requirement).result()
-        violation = judge(reduced, replay.recording).violation(fingerprint) or violation
         self._faults.append(_fault(replay, violation))
         baseline = self._on_baseline(reduced, violation)
-        if baseline and baseline.invalid:
+        if violation.built_in and fingerprint in self.stage.accepted:
+            self._is_old(violation)
+        elif baseline and baseline.invalid:
             way = f"The baseline cannot follow ({baseline.invalid.reason})"
             self.divergences.append(f"{way} to where the candidate showed this: {violation.sentence}")
         elif (

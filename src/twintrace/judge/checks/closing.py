@@ -15,8 +15,8 @@ _MOST_ROUND_TRIPS = 4
 
 def close_undoes_open(trail: Trail) -> Findings:
     yield from _ghosts(trail)
-    for start, end, topic in list(_suspect_round_trips(trail))[:_MOST_ROUND_TRIPS]:
-        yield from _repeat(trail, start, end, topic)
+    for start, end, topics in list(_suspect_round_trips(trail))[:_MOST_ROUND_TRIPS]:
+        yield from _repeat(trail, start, end, topics)
 
 
 def _ghosts(trail: Trail) -> Findings:
@@ -39,10 +39,10 @@ def _ghosts(trail: Trail) -> Findings:
             yield None
 
 
-def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, str]]:
+def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, list[str]]]:
     """The shortest stretches after which the page looks as it did before, but holds more."""
     latest: dict[str, Stop] = {}
-    topics: set[str] = set()
+    raised: set[str] = set()
     for end in trail.at_rest:
         start, latest[end.page.view] = latest.get(end.page.view), end
         if not start or start.done == end.done:
@@ -53,18 +53,19 @@ def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, str]]:
             if owned.action >= start.done
         }
         kept |= {f"elements {trail.place_of(start.done)}"} if end.page.top_level > start.page.top_level else set()
-        topic = f"{sorted(kept)} by {trail.acts[end.done - 1].action.type}"
-        if kept and topic not in topics:
-            topics.add(topic)
-            yield start, end, topic
+        # What is left behind may depend on the way of closing.
+        topics = sorted(f"{suspect} by {trail.acts[end.done - 1].action.type}" for suspect in kept)
+        if not raised.issuperset(topics):
+            raised.update(topics)
+            yield start, end, topics
 
 
-def _repeat(trail: Trail, start: Stop, end: Stop, topic: str) -> Findings:
+def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings:
     """The first lap may set things up for good, so only what grows in both later laps is a leak."""
     lap = list(range(start.done, end.done))
     ends = [start.done + len(lap) * number for number in range(1, _LAPS + 1)]
     steps = list(range(start.done)) + lap * _LAPS
-    again = trail.vary(Variation(purpose="repeat", topic=topic, steps=steps, idle_before=ends[:-1]))
+    again = trail.vary(Variation(purpose="repeat", topics=topics, steps=steps, idle_before=ends[:-1]))
     if not again or "horizon" not in again.last:
         return
     pages = [stop.page for stop in (*(again.stops[done] for done in ends[:-1]), again.last["horizon"])]

@@ -38,7 +38,8 @@ def _restored(opening: Opening, closing: Act, before: Stop, after: Stop) -> Find
         return
     # A click elsewhere says where the user wants to be, and Tab moves on by itself.
     from_within = closing.landed is not None and closing.landed.layer == layer.node
-    deliberate = isinstance(closing.action, Activate) or (
+    on_backdrop = closing.landed is not None and closing.landed.key == layer.key
+    deliberate = (isinstance(closing.action, Activate) and not on_backdrop) or (
         isinstance(closing.action, Press) and "Tab" not in closing.action.key
     )
     control = after.control(opener.key)

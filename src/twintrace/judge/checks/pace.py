@@ -4,7 +4,7 @@ Four things keep a page's honest use of time from counting against it:
 
 - A gap counts only if it cut into visible motion, or if an older timer fired after it and changed the page.
   A debounce or a double click cancels its timer, and so keeps its gap in the calm replay too.
-- Both replays are compared at one distant time, so clocks agree and toasts have expired.
+- Both replays are compared at the same two distant times, so clocks agree and an expiry cannot differ at both.
 - An action that the page ignored may be left out.
 - A second calm replay, slower still and with another seed, shows what depends on time or chance alone.
 """
@@ -63,20 +63,20 @@ def interruptions(trail: Trail) -> list[Act]:
     return [act for previous, act in pairs if interrupts(previous, act)]
 
 
-def horizon_after(t_ms: float, interrupted: int) -> float:
-    """A time by which even the slower calm replay has long been quiet."""
-    return t_ms + QUIET_MS + (_LONGEST_REST_MS + _SLOWER_MS) * interrupted
+def longest_delay(interrupted: int) -> int:
+    """How far even the slower calm replay can fall behind."""
+    return (_LONGEST_REST_MS + _SLOWER_MS) * interrupted
 
 
 def pace_independent(trail: Trail) -> Findings:
     hurried = interruptions(trail)
-    if not hurried or "parked" not in trail.last:
+    if not hurried or "parked-later" not in trail.last:
         return
     calm = _calmly(trail, hurried)
     if not calm or not _is_comparable(trail, calm, ()):
         return
     differences = _compare(trail, calm)
-    if differences and (slower := _calmly(trail, hurried, slower=True)) and slower.is_complete:
+    if differences and (slower := _calmly(trail, hurried, slower=True)) and "parked-later" in slower.last:
         volatile = {difference.path for difference in _compare(calm, slower, every=True)}
         differences = _compare(trail, calm, volatile)
         if differences and not _is_explained_by_ignoring(trail, hurried, volatile):
@@ -94,25 +94,39 @@ def _calmly(trail: Trail, hurried: list[Act], left_out: tuple[int, ...] = (), *,
     waiting = {act.index for act in hurried} | {index + 1 for index in left_out}
     variation = Variation(
         purpose="calm",
+        topics=[] if slower or left_out else [_topic(trail, act) for act in hurried],
         steps=steps,
         rest_before=[place for place, step in enumerate(steps) if step in waiting],
         extra_ms=_SLOWER_MS * slower,
         reseeded=slower,
+        interruptions=len(hurried),
         horizon=trail.last["horizon"].entry.t,
     )
     return trail.vary(variation) if steps else None
+
+
+def _topic(trail: Trail, act: Act) -> str:
+    """What was cut into, by what, and roughly when."""
+    previous = trail.acts[act.index - 1]
+    steps = " then ".join(f"{each.action.label} {_landing(each)}" for each in (previous, act))
+    return f"{trail.stops[previous.index].page.view} {steps} {int(act.t - previous.t).bit_length()}"
 
 
 def _landing(act: Act) -> str | None:
     return act.landed.key if act.landed else None
 
 
+def _is_hurried_escape(act: Act) -> bool:
+    """Escape means the same whether or not focus has yet arrived in what is opening."""
+    return act.interrupted_motion and isinstance(act.action, actions.Press) and act.action.key == "Escape"
+
+
 def _is_comparable(trail: Trail, calm: Trail, left_out: tuple[int, ...]) -> bool:
     """Enter means something else once focus has moved on, and a place something else once the page has."""
     kept = [act for act in trail.acts if act.index not in left_out]
-    return "parked" in calm.last and all(
-        _landing(one) == _landing(other) or (isinstance(one.action, actions.Press) and one.action.key == "Escape")
-        for one, other in zip(kept, calm.acts, strict=True)
+    at_rest = "parked-later" in calm.last and all(each.last["horizon"].page.settled for each in (trail, calm))
+    return at_rest and all(
+        _landing(one) == _landing(other) or _is_hurried_escape(one) for one, other in zip(kept, calm.acts, strict=True)
     )
 
 
@@ -141,7 +155,16 @@ def _compare(one: Trail, other: Trail, volatile: set[str] | None = None, *, ever
     """A click on a moving target leaves the mouse elsewhere. Then the pages are compared with the mouse gone."""
     mine, theirs = one.last["horizon"].page.pointer, other.last["horizon"].page.pointer
     apart = max(abs(mine.x - theirs.x), abs(mine.y - theirs.y)) > _TOLERANCE_PX if mine and theirs else mine != theirs
-    first, second = (trail.last["parked" if apart else "horizon"].page for trail in (one, other))
+    early, late = (
+        _differences(one.last[moment].page, other.last[moment].page, volatile, every)
+        for moment in (("parked", "parked-later") if apart else ("horizon", "later"))
+    )
+    # A timer that has fired in one replay and not yet in the other will have in both by the second look.
+    lasting = {(each.kind, each.path) for each in late}
+    return early + late if every else [each for each in early if (each.kind, each.path) in lasting]
+
+
+def _differences(first: Survey, second: Survey, volatile: set[str] | None, every: bool) -> list[Difference]:
     content = [each for each in _content_differences(first, second, every) if each.path not in (volatile or ())]
     if content and not every:
         return content

@@ -62,14 +62,14 @@ class Trail:
         self.errors: list[Entry] = []
         self.overtaken: set[int] = set()
         self.last: dict[str, Stop] = {}
-        """The surveys after the scenario's end: `rested`, `horizon` and `parked`."""
+        """The surveys after the scenario's end, by their moment."""
         self._fetch = fetch
         start: Event | None = None
         for seq, event in enumerate(timeline):
             entry = Entry(seq, event.t_ms, event.data["tick"], event.data)
             if event.source == "survey":
                 stop = self.last[event.event] = Stop(entry, len(self.acts), msgspec.convert(event.data, Survey))
-                if event.event != "parked":
+                if event.event in ("before", "rested", "horizon"):
                     self.stops.append(stop)
             elif event.key == "action.start":
                 start = event

@@ -1,0 +1,63 @@
+"""Writing a scenario by using the page."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import msgspec
+
+from twintrace.api.inputs import DEFAULT_REGISTRY
+from twintrace.browser.agent import PageOptions, agent_source, page_scripts
+from twintrace.browser.builds import resolve_build, served
+from twintrace.browser.captured import joined
+from twintrace.browser.engines.find import find_chromium_with_window
+from twintrace.browser.engines.window import Window
+from twintrace.host.files import write_atomically
+from twintrace.model.actions import Action
+from twintrace.model.base import encode
+from twintrace.model.errors import InvalidError
+from twintrace.model.scenario import Scenario, Timing, Viewport
+
+
+def record(
+    build: str,
+    out: Path,
+    *,
+    registry: Path = DEFAULT_REGISTRY,
+    cancelled: Callable[[], bool] = lambda: False,
+    on_open: Callable[[], None] = lambda: None,
+) -> list[Action]:
+    """Opens a window, and saves what was done in it once it is closed or `cancelled` says so."""
+    if os.path.lexists(out):
+        raise InvalidError(f"{out} already exists; choose another --out")
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise InvalidError("record opens a window, but there is no display")
+    source, blank = resolve_build(build, registry), Scenario(actions=[], timing=Timing(mode="wall"))
+    captured: list[Action] = []
+    size = (blank.viewport.width, blank.viewport.height)
+
+    def take(payload: str) -> None:
+        # What a scenario cannot say, such as a key that a US keyboard lacks, is left out.
+        with suppress(ValueError, KeyError, TypeError):
+            fields = json.loads(payload)
+            captured.append(msgspec.convert(fields | {"at": max(0, fields["at"] - began)}, Action))
+            save()
+
+    def save() -> list[Action]:
+        """After every action, so that nothing is lost however the recording ends."""
+        if actions := joined(captured, size):
+            write_atomically(out, encode({"viewport": {"width": size[0], "height": size[1]}, "actions": actions}))
+        return actions
+
+    began = round(time.time() * 1000)
+    with served(source) as url, closing(Window(find_chromium_with_window(), take)) as window:
+        size = window.open(url, [agent_source(), *page_scripts(blank, PageOptions(capturing=True))], Viewport())
+        on_open()
+        window.watch(cancelled)
+    if not (actions := save()):
+        raise InvalidError("nothing was done in the window, so no scenario was written")
+    return actions

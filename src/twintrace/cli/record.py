@@ -1,0 +1,27 @@
+"""`twintrace record`."""
+
+from pathlib import Path
+
+import click
+
+from twintrace.api import record as api
+from twintrace.cli.options import PATH, registry_option
+from twintrace.cli.output import echo
+from twintrace.cli.progress import gentle_interrupt
+
+
+@click.command()
+@click.argument("build")
+@click.option("--out", type=PATH, default=Path("session.json"), show_default=True, help="The scenario to write.")
+@registry_option
+def record(build: str, out: Path, registry: Path) -> None:
+    """Open a build in a window, and write what you do there as a scenario."""
+    with gentle_interrupt() as cancelled:
+        actions = api.record(
+            build,
+            out,
+            registry=registry,
+            cancelled=cancelled,
+            on_open=lambda: echo("Recording. Close the window or press Ctrl-C to finish.", error=True),
+        )
+    echo(f"Wrote {len(actions)} action{'s' * (len(actions) != 1)} to {out}.")
