@@ -245,6 +245,13 @@ HONEST = {
     ),
     "a dialog": (dialog('document.body.style.overflow = "hidden"', 'document.body.style.overflow = ""'), ROUND_TRIP),
     "a native dialog": (on_click("$('dialog').showModal()", "<dialog><button>Done</button></dialog>"), ROUND_TRIP),
+    "a click into a dialog that is leaving": (
+        dialog("""onkeydown = () => { $("#open").focus(); $("#done").onclick = null;
+          $("[role=dialog]").animate({ opacity: 0 }, 300).onfinish = () => $("[role=dialog]").remove() }""").replace(
+            '$("main").inert = true;', ""
+        ),
+        [*ROUND_TRIP, click(400, "#done")],
+    ),
     "focus is sent elsewhere": (dialog(restore='$("#other").focus()'), ROUND_TRIP),
     "focus is on a wrapper of the dialog": (
         dialog(

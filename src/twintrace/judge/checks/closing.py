@@ -8,6 +8,7 @@ from twintrace.judge.history import Breach, Findings
 from twintrace.judge.state import resource_words
 from twintrace.model.actions import Focus, Hover
 from twintrace.model.results import Variation
+from twintrace.model.survey import Survey
 
 _LAPS = 3
 _MOST_ROUND_TRIPS = 4
@@ -47,11 +48,7 @@ def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, list[str]]]
         start, latest[end.page.view] = latest.get(end.page.view), end
         if not start or start.done == end.done:
             continue
-        kept = {
-            f"{owned.resource} {trail.place_of(owned.action)}"
-            for owned in end.page.resources
-            if owned.action >= start.done
-        }
+        kept = {" ".join(suspect) for suspect in _resources(trail, end.page) - _resources(trail, start.page)}
         kept |= {f"elements {trail.place_of(start.done)}"} if end.page.top_level > start.page.top_level else set()
         # What is left behind may depend on the way of closing.
         topics = sorted(f"{suspect} by {trail.acts[end.done - 1].action.type}" for suspect in kept)
@@ -79,12 +76,17 @@ def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings
     # New elements that are merely out of sight are entitled to listeners of their own.
     elif pages[0].elements < pages[2].elements:
         return
-    counts: list[Counter[tuple[str, str]]] = [Counter() for _ in pages]
-    for page, count in zip(pages, counts, strict=True):
-        for owned in page.resources:
-            count[owned.resource, again.place_of(owned.action)] += owned.count
+    counts = [_resources(again, page) for page in pages]
     for resource, place in counts[2]:
         first, second, third = (count[resource, place] for count in counts)
         if first < second < third:
             what = f"{resource_words(resource, third - second)} left behind with each repeat of {actions}"
             yield Breach(end.entry, f"{resource} from {place}", what)
+
+
+def _resources(trail: Trail, page: Survey) -> Counter[tuple[str, str]]:
+    """Counted by kind, and by the control that they came from."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for owned in page.resources:
+        counts[owned.resource, trail.place_of(owned.action)] += owned.count
+    return counts

@@ -42,8 +42,10 @@ def _restored(opening: Opening, closing: Act, before: Stop, after: Stop) -> Find
     deliberate = (isinstance(closing.action, Activate) and not on_backdrop) or (
         isinstance(closing.action, Press) and "Tab" not in closing.action.key
     )
+    # A click into a layer that is already leaving takes away the focus that it had handed back.
+    was_open = before.page.settled or (before.page.focus is not None and before.page.focus.layer == layer.node)
     control = after.control(opener.key)
-    if from_within and deliberate and opener.focusable and control and control.reachable:
+    if was_open and from_within and deliberate and opener.focusable and control and control.reachable:
         # Focus on another control was put there on purpose.
         what = f"{layer.called} closed and focus fell to the body instead of going back to {opener.called}"
         yield None if after.page.focus else Breach(after.entry, f"not back on {opener.key}", what)

@@ -13,7 +13,8 @@ _ADRIFT_PX = 24
 _FAR_FOR_A_TOOLTIP_PX = 100
 _OFF_SCREEN = 0.05
 _NOTICEABLE_SHARE = 0.02
-_FOLLOWING_PX = 10
+_FOLLOWING_PX = 20
+_SLIP_PX = 6
 
 
 def in_place(trail: Trail) -> Findings:
@@ -134,25 +135,21 @@ def _let_go(trail: Trail) -> Findings:
         elif not isinstance(act.action, Hover | PointerMove):
             ended_a_drag = False
         elif ended_a_drag and before.page.settled and before.page.window == after.page.window:
-            landed = trail.acts[press].landed
+            landed, follows = trail.acts[press].landed, _follows(trail.stops[press + 1], before, after)
             what = f"{landed.called if landed else 'what was dragged'} followed the pointer with no button down"
-            yield Breach(after.entry, f"{trail.place_of(press)} follows", what) if _follows(before, after) else None
+            yield Breach(after.entry, f"{trail.place_of(press)} follows", what) if follows else None
 
 
-def _follows(before: Stop, after: Stop) -> bool:
-    """Something moved as far as the pointer did, or to where the pointer is. A hover effect does neither."""
-    start, end = before.page.pointer, after.page.pointer
-    if not start or not end:
-        return False
-    for was, now in zip(before.page.held, after.page.held, strict=False):
-        if not was or not now:
+def _follows(pressed: Stop, before: Stop, after: Stop) -> bool:
+    """Something moved just as far as the pointer did, or is held where it was grabbed. A hover effect is neither."""
+    grab, start, end = pressed.page.pointer, before.page.pointer, after.page.pointer
+    for first, was, now in zip(pressed.page.held, before.page.held, after.page.held, strict=False):
+        if not (grab and start and end and first and was and now):
             continue
-        axes = [
-            (now.x - was.x, end.x - start.x, end.x - now.x, now.w),
-            (now.y - was.y, end.y - start.y, end.y - now.y, now.h),
-        ]
-        for moved, pointer_moved, offset, size in axes:
-            kept_up = abs(moved - pointer_moved) <= abs(pointer_moved) / 4 or 0 <= offset <= size
+        across = (now.x - was.x, end.x - start.x, (end.x - now.x) - (grab.x - first.x))
+        down = (now.y - was.y, end.y - start.y, (end.y - now.y) - (grab.y - first.y))
+        for moved, pointer_moved, slip in (across, down):
+            kept_up = min(abs(moved - pointer_moved), abs(slip)) <= _SLIP_PX
             if abs(moved) > _FOLLOWING_PX and moved * pointer_moved > 0 and kept_up:
                 return True
     return False
