@@ -12,13 +12,13 @@ REAL_BUGS := examples/.build/real-bugs.done
 LIBRARIES := examples/.build/libraries.done
 PAGES := $(wildcard examples/*/*.tsx examples/*/*.css examples/*/scenarios/*.json) scripts/bundle.mjs
 
-.PHONY: demo test check format setup browser desktop bench bench-smoke
+.PHONY: demo test check format setup browser programs bench bench-smoke
 .DELETE_ON_ERROR:
 
 demo: setup
 	$(BIN)/twintrace demo
 
-test: check setup desktop $(CORPUS) $(REAL_BUGS)
+test: check setup programs $(CORPUS) $(REAL_BUGS)
 	$(BIN)/pytest
 
 check: $(TYPES)
@@ -34,7 +34,7 @@ format: node_modules/.done
 	$(BIN)/ruff check --fix .
 	$(NODE) node_modules/.bin/biome check --write
 
-bench: setup $(CORPUS) $(REAL_BUGS)
+bench: setup programs $(CORPUS) $(REAL_BUGS)
 	$(BIN)/python bench
 
 bench-smoke: setup
@@ -46,8 +46,8 @@ browser: .venv/.done
 	@sh scripts/install-browser.sh $(BIN)
 
 # After the browser, or the full Chromium would be taken for enough.
-desktop: browser
-	@sh scripts/install-desktop.sh
+programs: browser
+	@sh scripts/install-test-programs.sh
 
 .tools/bin/uv:
 	$(PYTHON) -m venv .tools

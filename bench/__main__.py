@@ -7,10 +7,11 @@ from pathlib import Path
 
 import exploring
 import replaying
+import tracing
 from measure import print_table
 
 TIMED = {"replay": replaying.one_replay, "commands": replaying.commands, "scale": replaying.scale}
-TIMED |= {"memory": replaying.memory}
+TIMED |= {"memory": replaying.memory, "trace": tracing.overhead, "large": tracing.large, "stamps": tracing.stamping}
 SECTIONS = [*TIMED, "explore"]
 
 parser = argparse.ArgumentParser(prog="bench", description=__doc__)

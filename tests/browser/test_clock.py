@@ -148,13 +148,14 @@ def test_observers_and_the_resting_mouse_keep_up_with_an_animation(browser):
     played = browser.play(
         f"""{BOX}<script>
         new ResizeObserver(([entry]) => log.push(entry.contentRect.width)).observe($("div"));
-        $("div").onmouseenter = () => log.push("entered");
+        $("div").onmouseenter = () => state.entered = performance.now() - 16;
         $("button").onclick = () => $("div").animate({{ width: "164px" }}, {{ duration: 64, fill: "both" }});
         </script><style>body {{ margin: 0 }} div {{ position: fixed; top: 100px }}</style>""",
         GO,
         act(0, "hover", point={"space": "viewport-px", "x": 140, "y": 105}),
     )
-    assert played.log == [100, 116, 132, "entered", 148, 164]
+    assert played.log == [100, 116, 132, 148, 164]
+    assert played.read("state.entered") == 48
 
 
 def test_a_frameworks_messages_all_run_before_the_next_timer(browser):

@@ -5,10 +5,10 @@ import json
 import pytest
 from support import BUILT, EXAMPLES, act
 
-from twintrace.api.explore import explore
+from twintrace.api.exploring import explore
 from twintrace.api.inputs import load_scenario
-from twintrace.api.reduce import reduce
-from twintrace.api.run import run
+from twintrace.api.reducing import reduce
+from twintrace.api.running import run
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, resolve_build
 from twintrace.browser.stage import open_stage

@@ -1,7 +1,8 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twintrace.core.shrink import Outcome, Shrinker, delete_runs
+from twintrace.core.shrink import Outcome, Shrinker, delete_pairs, delete_runs, keep_runs
 
 
 class Oracle:
@@ -68,6 +69,11 @@ def test_two_needles_in_a_thousand_cost_few_attempts():
 
 def test_neighbours_that_can_only_go_together_do():
     assert shrink(4, lambda case: {0, 3} <= set(case) and (1 in case) == (2 in case))[0].best == (0, 3)
+
+
+@pytest.mark.parametrize("more", [keep_runs, delete_pairs])
+def test_distant_items_that_can_only_go_together_do(more):
+    assert shrink(3, lambda case: 1 in case and (0 in case) == (2 in case), passes=[delete_runs, more])[0].best == (1,)
 
 
 def test_what_is_not_removable_stays():

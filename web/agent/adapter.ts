@@ -1,4 +1,5 @@
 // The page's own account of its state, if it gives one.
+import { noteCommit } from "./latency";
 import { realNow, sleep } from "./natives";
 import { changed, emit, page, Refusal, run, settings } from "./run";
 
@@ -37,7 +38,9 @@ export async function connectAdapter(whileWaiting: () => Promise<void>): Promise
     const [found, wanted] = [adapter, fixture].map(({ id, version }) => `${id} version ${JSON.stringify(version)}`);
     throw new Refusal(`the page is ${found}, but the scenario is for ${wanted}`);
   }
-  guarded("subscribe", () => adapter?.subscribe(() => run.started && recordState()));
+  guarded("subscribe", () =>
+    adapter?.subscribe(() => run.started && (settings.timingOnly ? noteCommit() : recordState())),
+  );
 }
 
 function guarded<Result>(name: string, call: () => Result): Result | undefined {

@@ -16,6 +16,7 @@ const ASK_AGAIN_MS = 25;
 
 let mouse: [number, number] | undefined;
 let hovered: Element | null = null;
+let hoverMoved = false;
 let observedLayout = "";
 
 export async function realFrame(): Promise<void> {
@@ -35,6 +36,9 @@ export async function realFrame(): Promise<void> {
   });
   await nextTask();
   layoutChanged();
+  // A frame that was already on its way when the layout changed has not moved the hover yet.
+  page.needsFrame ||= hoverMoved && !!hovered && !hovered.matches(":hover");
+  hoverMoved = false;
 }
 
 /** Whether an observer or the resting mouse would now be told something that the last frame did not tell it. */
@@ -50,6 +54,7 @@ export function layoutChanged(): boolean {
     return [x, y, width, height];
   });
   observedLayout = `${sizes} ${boxes}`;
+  hoverMoved ||= hovered !== before[0];
   return hovered !== before[0] || observedLayout !== before[1];
 }
 

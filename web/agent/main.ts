@@ -6,6 +6,7 @@ import { perform } from "./commands";
 import { watchEscapes } from "./escapes";
 import { watchForFrames } from "./frames";
 import { watchLandings } from "./landing";
+import { timeInput } from "./latency";
 import { holdMessages } from "./messages";
 import { listen, type Realm, wrap } from "./natives";
 import { recordRealm, recordRoot } from "./recorder";
@@ -29,9 +30,12 @@ function takeIn(realm: Realm): void {
     takenIn.add(realm.Object);
     Object.assign(realm, { __traceInit: structuredClone(settings.initialState), __traceSeed: settings.seed });
     seedRandomness(realm);
-    takeTimers(realm);
     watchShadowRoots(realm);
-    watchResources(realm);
+    if (settings.timingOnly) timeInput(realm);
+    else {
+      takeTimers(realm);
+      watchResources(realm);
+    }
     recordRealm(realm);
     if (settings.avoid) guardAvoided(realm);
     if (settings.surveying) watchLandings(realm);
@@ -52,7 +56,7 @@ function takeIn(realm: Realm): void {
 if (window === window.top) {
   takeOver();
   window.__trace = { perform, takeIn };
-  onRoot(recordRoot);
+  if (!settings.timingOnly) onRoot(recordRoot);
   takeIn(window);
   listen(window, "beforeunload", () => {
     page.leaving = true;

@@ -104,7 +104,7 @@ export function recordExpressions(...moments: Expression["when"][]): void {
 }
 
 export function sample(): void {
-  if (!run.started || run.ended || page.leaving) return;
+  if (!run.started || run.ended || page.leaving || settings.timingOnly) return;
   recordState();
   recordFocus(focusedElement());
   for (const [name, target] of observed()) recordGeometry(name, target);

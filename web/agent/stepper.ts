@@ -94,7 +94,10 @@ export async function advance(to: number, pauseAt: number | null, done = () => f
   while (now() < to && !done() && !page.leaving) {
     if (settings.mode === "wall") {
       if (pauseAt !== null && now() >= pauseAt) return;
-      await (to - now() > 2 * WALL_POLL_MS ? realFrame() : sleep(Math.min(WALL_POLL_MS, to - now())));
+      // Frames that are only there to be sampled would add to the work that is being timed.
+      await (to - now() > 2 * WALL_POLL_MS && !settings.timingOnly
+        ? realFrame()
+        : sleep(Math.min(WALL_POLL_MS, to - now())));
       sample();
     } else {
       const stop = nextStop(to);

@@ -1,1 +1,48 @@
-"""One typed function for each job. Each lives in its own module, so that a command loads only what it uses."""
+"""One typed function for each job. `docs/python-api.md` is the manual.
+
+A module is loaded when its name is first used, so that a command pays only for what it runs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from twintrace.api.comparing import compare_files, compare_targets, compare_variant, reduce_patch, variant_matrix
+    from twintrace.api.exploring import explore
+    from twintrace.api.reducing import reduce
+    from twintrace.api.running import replay, run
+    from twintrace.api.staging import Access
+    from twintrace.api.timing import bench, perf
+    from twintrace.api.tracing import Request, matrix, observe, trace, trace_repeatedly
+    from twintrace.core.paired import Rules
+    from twintrace.model.errors import InvalidError
+
+__all__ = [
+    "Access",
+    "InvalidError",
+    "Request",
+    "Rules",
+    "bench",
+    "compare_files",
+    "compare_targets",
+    "compare_variant",
+    "explore",
+    "matrix",
+    "observe",
+    "perf",
+    "reduce",
+    "reduce_patch",
+    "replay",
+    "run",
+    "trace",
+    "trace_repeatedly",
+    "variant_matrix",
+]
+_HOMES = ("tracing", "comparing", "timing", "running", "reducing", "exploring")
+
+
+def __getattr__(name: str) -> object:
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := import_module(f"{__name__}.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(name)

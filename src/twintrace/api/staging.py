@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -19,12 +18,13 @@ from twintrace.browser.agent import PageOptions, agent_source
 from twintrace.browser.builds import Build, resolve_build
 from twintrace.browser.stage import Played, Stage, open_stage
 from twintrace.host.files import hash_folder
-from twintrace.host.git import current_source
+from twintrace.host.git import checkout_state
 from twintrace.host.pool import cores
 from twintrace.host.run_folder import RunFolder
+from twintrace.host.store import command_line
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Side
-from twintrace.model.runs import BuildIdentity, Environment, FixtureUsed, Manifest, ScenarioIdentity
+from twintrace.model.runs import BuildIdentity, Environment, FixtureUsed, Manifest, ScenarioIdentity, Source
 from twintrace.model.scenario import Mode, Scenario
 
 
@@ -37,10 +37,6 @@ class Access:
     allow_writes: bool = False
     workers: int | None = None
     accepted: Path | None = None
-
-
-def command_line() -> str:
-    return shlex.join(["twintrace", *sys.argv[1:]]).encode(errors="replace").decode()
 
 
 def resolve_builds(baseline: str | None, candidate: str, access: Access) -> dict[Side, Build]:
@@ -69,7 +65,7 @@ def allowlist_for(scenario: Scenario, builds: dict[Side, Build], given: list[str
                 f"{fixture.path} is version {manifest.version}, but the scenario is for {wanted.version}"
             )
         given = manifest.state_allowlist if given is None else given
-    return scenario.state_keys if given is None else given
+    return list(dict.fromkeys(scenario.state_keys + scenario.timed_state_keys)) if given is None else given
 
 
 @contextmanager
@@ -97,6 +93,7 @@ def staged_again(manifest: Manifest, access: Access) -> Iterator[Stage]:
 def save_run(folder: RunFolder, played: Played, stage: Stage, builds: dict[Side, Build], scenario_path: Path) -> None:
     """Makes the folder hold this run, in place of any earlier one."""
     scenario, options, system = played.case.scenario, stage.sites["candidate"].options, os.uname()
+    checkout = checkout_state(Path.cwd())
     identities = {
         side: BuildIdentity(
             ref=build.ref, url=stage.sites[side].url, sha256=hash_folder(build.folder) if build.folder else None
@@ -106,7 +103,7 @@ def save_run(folder: RunFolder, played: Played, stage: Stage, builds: dict[Side,
     manifest = Manifest(
         schema="trace.run/1",
         command=command_line(),
-        source=current_source(),
+        source=Source(commit=checkout.get("sha"), dirty=checkout.get("dirty")),
         dependencies={"twintrace": __version__, "python": sys.version.split()[0]},
         environment=Environment(
             os=f"{system.sysname} {system.release}",

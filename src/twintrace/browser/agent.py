@@ -43,6 +43,7 @@ class PageOptions:
     surveying: bool = False
     avoid: tuple[str, ...] | None = None
     capturing: bool = False
+    timing_only: bool = False
 
 
 def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
@@ -74,6 +75,7 @@ def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
         surveying=options.surveying,
         avoid=None if options.avoid is None else list(options.avoid),
         capturing=options.capturing,
+        timing_only=options.timing_only,
     )
     return [
         f"window.__traceSettings = {msgspec.json.encode(settings).decode()}; __traceAgent();",

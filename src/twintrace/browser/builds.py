@@ -1,12 +1,11 @@
 """What `--baseline` and `--candidate` name, and getting it served."""
 
-import http.client
 import shlex
 import socket
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ from urllib.parse import urlsplit
 from twintrace.browser.registry import Fixture, find_fixture
 from twintrace.host.processes import Child
 from twintrace.host.server import LOOPBACK_HOSTS, FolderServer
+from twintrace.host.web import status_of
 from twintrace.model.errors import InvalidError, known
 
 START_SECONDS = 30
@@ -124,11 +124,7 @@ def _is_listening(url: str) -> bool:
 
 def _answers(url: str) -> bool:
     """A redirect counts, and is not followed: it could lead off this machine."""
-    parts = urlsplit(url)
-    connect = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
     try:
-        with closing(connect(str(parts.hostname), parts.port, timeout=5)) as connection:
-            connection.request("GET", parts._replace(scheme="", netloc="", fragment="").geturl() or "/")
-            return connection.getresponse().status < 400
-    except (OSError, http.client.HTTPException):
+        return status_of(url, 5) < 400
+    except OSError:
         return False

@@ -1,8 +1,11 @@
 """The command line: parse, call the API, print. A command's module is loaded only when it is used."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import click
 
@@ -11,19 +14,8 @@ from twintrace.cli.output import echo, echo_json
 from twintrace.model.errors import InvalidError
 
 COMMANDS = (
-    "demo",
-    "explore",
-    "record",
-    "run",
-    "reduce",
-    "replay",
-    "accept",
-    "report",
-    "serve",
-    "validate",
-    "verify",
-    "fixtures",
-    "doctor",
+    *("demo", "explore", "record", "run", "reduce", "replay", "perf", "trace", "bench", "rig"),
+    *("accept", "report", "serve", "validate", "verify", "fixtures", "doctor"),
 )
 
 
@@ -51,16 +43,23 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, message="twintrace %(version)s")
+@click.option("--output", type=click.Path(path_type=Path), hidden=True)
+@click.option("--artifact-root", type=click.Path(path_type=Path), hidden=True)
 @click.pass_context
-def twintrace(context: click.Context) -> None:
+def twintrace(context: click.Context, /, **for_subcommands: Path | None) -> None:
     """Replay two builds through the same steps, and shrink what broke to the least that shows it."""
     if not context.invoked_subcommand:
         echo(context.get_help())
 
 
 def main() -> None:
-    # Unwinding, rather than dying, closes the run's record.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Loading modules and timelines makes many objects and few cycles, and none need be collected on the way out.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # Unwinding, rather than dying, closes the run's record and takes patches off.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         twintrace(prog_name="twintrace")
     except Exception:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import explore as api
+from twintrace.api import exploring as api
 from twintrace.api.inputs import DEFAULT_ACCEPTED
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from twintrace.api.doctor import DEMO
-from twintrace.api.run import run
+from twintrace.api.running import run
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
 from twintrace.cli.reduce import reduce_and_print

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import explore as api
+from twintrace.api import exploring as api
 from twintrace.api.staging import Access
 from twintrace.cli.options import PATH, access_options, baseline_option, json_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
@@ -71,7 +71,7 @@ def explore(
 
 
 def _print(result: Exploration) -> None:
-    echo_verdict(result.verdict, result.sentence)
+    echo_verdict(result.verdict, result.exit_code, result.sentence)
     for number, finding in enumerate(result.findings, 1):
         echo(f"\n{number}. {finding.sentence}\n   Scenario: {finding.scenario}\n   Report: {finding.report}")
     lines = [f"Already present: {each.sentence}" for each in result.already_present]

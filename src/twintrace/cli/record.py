@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import record as api
+from twintrace.api import recording as api
 from twintrace.cli.options import PATH, registry_option
 from twintrace.cli.output import echo
 from twintrace.cli.progress import gentle_interrupt

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from twintrace.api import reduce as api
+from twintrace.api import reducing as api
 from twintrace.api.staging import Access
 from twintrace.cli.options import access_options, json_option, run_folder_argument
 from twintrace.cli.output import echo, echo_json

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from twintrace.api import run as api
+from twintrace.api import running as api
 from twintrace.api.staging import Access
 from twintrace.cli.options import PATH, access_options, baseline_option, json_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
@@ -22,7 +22,7 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
             msgspec.to_builtins(comparison) | {"id": result.id, "escaped": escaped, "notes": result.notes} | paths
         )
         return
-    echo_verdict(comparison.verdict, comparison.sentence)
+    echo_verdict(comparison.verdict, comparison.exit_code, comparison.sentence)
     lists = {
         "Also": comparison.introduced,
         "In both builds": comparison.shared,
@@ -38,6 +38,12 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
             echo(f"Not exercised: {', '.join(idle)}")
         if candidate.unseen:
             echo(f"Never on the page: {', '.join(candidate.unseen)}")
+    for place, span in enumerate(candidate.spans):
+        sides = ((side, judgement.spans[place]) for side, judgement in comparison.judgements.items())
+        echo(
+            f"Span {span.id}: "
+            + ", ".join(f"{side} {each.message or f'{each.duration_ms:g} ms'}" for side, each in sides)
+        )
     if escaped:
         echo(f"Escaped the clock: {', '.join(escaped)}")
     for note in result.notes:
@@ -57,6 +63,8 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 @click.option(
     "--allowlist", metavar="KEY,KEY", help="The state keys to record.  [default: the manifest's, or those named]"
 )
+@click.option("--span", "spans", multiple=True, metavar="ID:FROM:TO", help="A span of the timeline to measure.")
+@click.option("--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="The next milestone.")
 @click.option("--no-screenshots", is_flag=True, help="Take no pictures.")
 @access_options
 @json_option
@@ -69,6 +77,8 @@ def run(
     out: Path | None,
     mode: Mode | None,
     allowlist: str | None,
+    spans: tuple[str, ...],
+    phases: tuple[str, ...],
     no_screenshots: bool,
     access: Access,
     as_json: bool,
@@ -86,6 +96,8 @@ def run(
         out=out,
         mode=mode,
         allowlist=None if allowlist is None else [key.strip() for key in allowlist.split(",") if key.strip()],
+        spans=spans,
+        phases=phases,
         screenshots=not no_screenshots,
         access=access,
     )

@@ -1,1 +1,1 @@
-"""Timelines and shrinking. Nothing here knows of a browser, a process or a disk."""
+"""Timelines, spans, assertions, statistics and shrinking. No browser, process or disk."""

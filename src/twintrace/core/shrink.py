@@ -12,7 +12,7 @@ A pass must offer only candidates that are simpler than `best`. That is what end
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from enum import StrEnum
-from itertools import islice
+from itertools import combinations, islice
 from typing import Generic, Protocol, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
@@ -116,3 +116,21 @@ def delete_runs(shrinker: Shrinker[Item], removable: Callable[[Item], bool] = la
         while shrinker.adopt_first(deletions(size, start)):
             start = position[shrinker.best]
         size = max(2, min(size, len(shrinker.best)) // 2) if size > 2 else size - 1
+
+
+def keep_runs(shrinker: Shrinker[Item]) -> None:
+    """Keeps only a half, a quarter or an eighth. That finds a lone cause among items that need each other."""
+
+    def parts(case: tuple[Item, ...]) -> Iterator[tuple[Item, ...]]:
+        for size in (-(-len(case) // count) for count in (2, 4, 8)):
+            yield from (case[first : first + size] for first in range(0, len(case), size))
+
+    while shrinker.adopt_first(parts(shrinker.best)):
+        pass
+
+
+def delete_pairs(shrinker: Shrinker[Item], most_items: int = 8) -> None:
+    """Deletes any two items at once, as a definition and its use must be. There are too many pairs in a large case."""
+    while len(shrinker.best) <= most_items:
+        if not shrinker.adopt_first([without(shrinker.best, pair) for pair in combinations(shrinker.best, 2)]):
+            return

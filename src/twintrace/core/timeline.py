@@ -1,14 +1,16 @@
 """The one event type that every recording is made of."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+
+Time = Annotated[int, msgspec.Meta(ge=0)] | Annotated[float, msgspec.Meta(ge=0)]
 
 
 class Event(msgspec.Struct, gc=False):
     """Something that happened. A timeline is a list of these, in the order in which they happened."""
 
-    t_ms: int | float
+    t_ms: Time
     source: str
     event: str
     data: dict[str, Any] = {}

@@ -38,6 +38,8 @@ def write_atomically(path: Path, content: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.write_bytes(content)
+            if path.is_file():
+                partial.chmod(path.stat().st_mode)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

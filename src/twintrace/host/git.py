@@ -1,14 +1,85 @@
-"""What git knows about the folder that a command was run in."""
+"""Asking git, and temporary worktrees that are removed even after a crash."""
 
+import os
+import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
-from twintrace.model.runs import Source
+from twintrace.host.locks import lock
+from twintrace.host.store import data_folder
+from twintrace.model.errors import InvalidError
 
 
-def current_source() -> Source:
-    command = ["git", "--no-optional-locks", "describe", "--always", "--dirty", "--abbrev=64", "--exclude=*"]
+def try_git(folder: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    """In a session of its own, so that Ctrl-C cannot stop it halfway through a change."""
+    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
-        described = subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
-    except (OSError, subprocess.SubprocessError):
-        return Source(commit=None, dirty=None)
-    return Source(commit=described.removesuffix("-dirty"), dirty=described.endswith("-dirty"))
+        return subprocess.run(command, input=given, capture_output=True, start_new_session=True)
+    except FileNotFoundError:
+        return subprocess.CompletedProcess(command, 127, b"", b"git is not installed")
+
+
+def git(folder: Path, *arguments: str) -> bytes:
+    result = try_git(folder, *arguments)
+    if result.returncode:
+        cause = result.stderr.decode(errors="replace").strip()
+        raise InvalidError(f"`git {' '.join(arguments)}` failed in {folder}: {cause}", "git.command_failed")
+    return result.stdout
+
+
+def top_of(folder: Path) -> Path | None:
+    folder = folder.resolve()
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def checkout_state(folder: Path) -> dict[str, Any]:
+    """`sha`, `branch`, `upstream`, `commits_ahead`, `commits_behind` and `dirty`, as far as there are any."""
+    result = try_git(folder, "status", "--porcelain=v2", "--branch") if top_of(folder) else None
+    if not result or result.returncode:
+        return {}
+    lines = result.stdout.decode(errors="replace").splitlines()
+    facts = dict(line.removeprefix("# branch.").split(" ", 1) for line in lines if line.startswith("# branch."))
+    names = {"oid": "sha", "head": "branch", "upstream": "upstream"}
+    state: dict[str, Any] = {names[key]: value for key, value in facts.items() if key in names and value[0] != "("}
+    if "ab" in facts:
+        state["commits_ahead"], state["commits_behind"] = (abs(int(count)) for count in facts["ab"].split())
+    return state | {"dirty": any(not line.startswith("#") for line in lines)}
+
+
+def resolve_ref(folder: Path, ref: str) -> str:
+    result = try_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if result.returncode:
+        raise InvalidError(f"`{ref}` is neither a path nor a git ref of {folder}")
+    return result.stdout.decode().strip()
+
+
+@contextmanager
+def worktree(folder: Path, commit: str) -> Iterator[Path]:
+    """Gives the counterpart of `folder` at a commit."""
+    top = top_of(folder)
+    assert top
+    home = data_folder() / "worktrees" / os.urandom(6).hex()
+    home.mkdir(parents=True)
+    with lock(home, wait=True):
+        (home / "repository").symlink_to(top)
+        try:
+            git(top, "worktree", "add", "--detach", str(home / "tree" / top.name), commit)
+            yield home / "tree" / top.name / folder.resolve().relative_to(top)
+        finally:
+            _remove(home)
+
+
+def remove_abandoned_worktrees() -> None:
+    for link in data_folder().glob("worktrees/*/repository"):
+        with lock(link.parent) as abandoned:
+            if abandoned:
+                _remove(link.parent)
+
+
+def _remove(home: Path) -> None:
+    for tree in home.glob("tree/*"):
+        try_git(home / "repository", "worktree", "remove", "--force", "--force", str(tree))
+    shutil.rmtree(home, ignore_errors=True)

@@ -1,6 +1,5 @@
 """A run's folder. Its manifest lists every file that we wrote with its hash, and no other file is ever deleted."""
 
-import fcntl
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from twintrace.host.files import SAVED_LIMIT, hash_file, read_bytes, read_json, write_atomically
+from twintrace.host.locks import lock
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Comparison, Recording
@@ -43,17 +43,13 @@ class RunFolder:
         try:
             if create:
                 self.path.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            os.scandir(self.path).close()
         except OSError as error:
             raise InvalidError(f"cannot use {self.path} as a run folder: {error.strerror}") from None
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InvalidError(f"another twintrace command is writing to {self.path}") from None
+        with lock(self.path) as had:
+            if not had:
+                raise InvalidError(f"another twintrace command is writing to {self.path}")
             yield self
-        finally:
-            os.close(descriptor)
 
     def check_usable(self) -> None:
         """Refuses a folder in which a name of ours is taken by something that is not a run."""

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shlex
 import sqlite3
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -48,12 +50,20 @@ class RunRecord:
         self.metadata |= metadata
 
 
-def store_path() -> Path:
+def command_line() -> str:
+    return shlex.join(["twintrace", *sys.argv[1:]]).encode(errors="replace").decode()
+
+
+def data_folder() -> Path:
     if folder := os.environ.get("TWINTRACE_DATA_DIR"):
-        return Path(folder, "runs.sqlite")
+        return Path(folder).absolute()
     from platformdirs import user_data_path
 
-    return user_data_path("twintrace") / "runs.sqlite"
+    return user_data_path("twintrace")
+
+
+def store_path() -> Path:
+    return data_folder() / "runs.sqlite"
 
 
 @contextmanager
@@ -87,25 +97,26 @@ def _create(store: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def recorded(kind: str, command: str, **metadata: object) -> Iterator[RunRecord]:
+def recorded(kind: str, mask: Callable[[str], str] = str, **metadata: object) -> Iterator[RunRecord]:
     record = RunRecord(f"{kind}-{os.urandom(6).hex()}", metadata=metadata)
+    command = mask(command_line())
     with open_store() as store:
         store.execute(
             "INSERT INTO runs VALUES (?, ?, 'running', ?, NULL, ?, ?, NULL, ?, ?)",
-            (record.id, kind, _now(), command, str(Path.cwd()), os.getpid(), json.dumps(metadata)),
+            (record.id, kind, timestamp(), command, str(Path.cwd()), os.getpid(), json.dumps(metadata)),
         )
     try:
         yield record
     except BaseException as error:
-        record.metadata["error"] = str(error) or type(error).__name__
+        record.metadata["error"] = mask(str(error)) or type(error).__name__
         raise
     finally:
         with open_store() as store:
             store.execute(
                 "UPDATE runs SET status = ?, finished_at = ?, git_sha = ?, metadata_json = ? WHERE id = ?",
-                (record.status, _now(), record.git_sha, json.dumps(record.metadata), record.id),
+                (record.status, timestamp(), record.git_sha, json.dumps(record.metadata), record.id),
             )
 
 
-def _now() -> str:
+def timestamp() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
+from twintrace.core.assertions import AssertionResult
+from twintrace.core.selectors import Index
+from twintrace.core.spans import measure_spans
 from twintrace.judge import focus, geometry, state, structure
 from twintrace.judge.checks import CHECKS, enabled_checks
 from twintrace.judge.checks.trail import Trail
@@ -45,10 +49,15 @@ def judge(scenario: Scenario, recording: Recording) -> Judgement:
     # What follows the scenario's end is for the built-in checks alone.
     end = next((seq for seq, event in enumerate(recording.timeline) if event.key == "run.end"), len(recording.timeline))
     history = History(scenario, recording.timeline[: end + 1])
-    unpublished = _unpublished_key(history) if history.end else None
+    unjudgeable = _unpublished_key(history) if history.end else None
+    timed = Index(recording.timeline[: end + 1] if scenario.span_definitions or scenario.temporal_assertions else [])
+    assertions = [assertion.evaluate(timed) for assertion in scenario.temporal_assertions] if history.end else []
+    unjudgeable = unjudgeable or next(
+        (Interruption(reason=f"{each.id}: {each.message}") for each in assertions if each.status == "error"), None
+    )
     results, violations = [], []
-    for check in _checks(history, Trail.of(scenario, recording)):
-        found = [] if unpublished else list(check.findings)
+    for check in [*_checks(history, Trail.of(scenario, recording)), *_temporal(history, assertions)]:
+        found = [] if unjudgeable else list(check.findings)
         breaches = sorted(filter(None, found), key=lambda breach: breach.at.seq)
         status: Status = "broken" if breaches else "held" if found else "not-exercised"
         results.append(RequirementResult(index=check.index, kind=check.kind, status=status, built_in=check.built_in))
@@ -58,10 +67,12 @@ def judge(scenario: Scenario, recording: Recording) -> Judgement:
         violations += [_violation(breach, check, history) for breach in reported[: None if check.kind in CHECKS else 1]]
     required = dict.fromkeys(describe(target) for each in scenario.requirements for target in each.targets)
     return Judgement(
-        invalid=recording.invalid or unpublished,
+        invalid=recording.invalid or unjudgeable,
         violations=sorted(violations, key=lambda violation: (violation.built_in, violation.at.seq)),
         requirements=results,
         unseen=[name for name in required if not any(entry.data["count"] for entry in history[f"geometry.{name}"])],
+        spans=measure_spans(timed, scenario.span_definitions),
+        assertions=assertions,
     )
 
 
@@ -82,6 +93,19 @@ def _checks(history: History, trail: Trail) -> Iterator[_Check]:
     for kind, (category, check) in CHECKS.items():
         if kind in enabled and all(requirement.kind != kind for requirement in scenario.requirements):
             yield _Check(IMPLICIT, kind, category, check(trail), built_in=True)
+
+
+def _temporal(history: History, results: list[AssertionResult]) -> Iterator[_Check]:
+    """They are about the whole timeline, so they are judged at its end."""
+    for assertion, result in zip_longest(history.scenario.temporal_assertions, results):
+        findings: list[Breach | None] = []
+        if result and history.end and result.details.get("exercised", True):
+            findings.append(
+                None
+                if result.status == "pass"
+                else Breach(history.end, result.id, f"{result.id} failed: {result.message}")
+            )
+        yield _Check(IMPLICIT, str(assertion.__struct_config__.tag), "temporal", iter(findings))
 
 
 def _unpublished_key(history: History) -> Interruption | None:

@@ -36,6 +36,8 @@ class Settings(Saved):
     surveying: bool
     avoid: list[str] | None
     """Set while exploring: patterns for the names of controls that must not be touched."""
+    timing_only: bool
+    """Input latency is being measured, so nothing else is recorded."""
     capturing: bool
     """A person is at the page, and what they do is to be written down."""
 

@@ -37,17 +37,22 @@ def decode(content: bytes, shape: type[Decoded], place: str) -> Decoded:
         document = json.loads(content, object_pairs_hook=_unique, parse_float=_number, parse_constant=_number)
         # Half of a surrogate pair is legal as an escape, but could never be written again.
         json.dumps(document, ensure_ascii=False).encode()
-        return msgspec.convert(document, shape)
+        return convert(document, shape, place)
     except json.JSONDecodeError as error:
         raise InvalidError(f"{place}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
-    except msgspec.ValidationError as error:
-        raise InvalidError(f"{place}: {_explain(str(error), shape, document)}") from None
     except UnicodeError:
         raise InvalidError(f"{place}: not Unicode text; save it as UTF-8") from None
     except ValueError as error:
         raise InvalidError(f"{place}: {error}") from None
     except RecursionError:
         raise InvalidError(f"{place}: nested too deeply") from None
+
+
+def convert(document: Any, shape: type[Decoded], place: str) -> Decoded:
+    try:
+        return msgspec.convert(document, shape)
+    except msgspec.ValidationError as error:
+        raise InvalidError(f"{place}: {_explain(str(error), shape, document)}") from None
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -73,7 +78,10 @@ def _explain(message: str, shape: type, document: Any) -> str:
     path = path.replace("`", "").replace("$.", "").strip("$")
     problem = problem[0].lower() + problem[1:].replace("`", '"').replace(' | null"', '"')
     if problem.startswith(("object contains unknown field", "invalid value", "invalid enum value")):
-        names = _choices(msgspec.inspect.type_info(shape), document, re.findall(r"[^.\[\]]+|(?<=\[)\.\.\.", path))
+        try:
+            names = _choices(msgspec.inspect.type_info(shape), document, re.findall(r"[^.\[\]]+|(?<=\[)\.\.\.", path))
+        except (LookupError, StopIteration):
+            names = []
         problem = problem.removeprefix("object contains ") + (f" (known: {known(names)})" if names else "")
     return f"{path}: {problem}" if path else problem
 

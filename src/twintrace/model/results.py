@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import field
 
+from twintrace.core.assertions import AssertionResult
+from twintrace.core.spans import SpanResult
 from twintrace.core.timeline import Event
 from twintrace.model.base import Saved
 
@@ -112,15 +114,16 @@ class Judgement(Saved):
     violations: list[Violation]
     requirements: list[RequirementResult]
     unseen: list[str]
+    spans: list[SpanResult] = []
+    assertions: list[AssertionResult] = []
 
     @property
     def stated(self) -> list[RequirementResult]:
         return [result for result in self.requirements if not result.built_in]
 
     def violation(self, fingerprint: str) -> Violation | None:
-        """A fingerprint that stops before its subject stands for any violation of that requirement."""
-        is_whole = not fingerprint.endswith("/") or fingerprint.count("/") > 2
-        matches = str.__eq__ if is_whole else str.startswith
+        """A fingerprint that is cut short at a slash stands for all that begin so."""
+        matches = str.startswith if fingerprint.endswith("/") else str.__eq__
         return next((violation for violation in self.violations if matches(violation.fingerprint, fingerprint)), None)
 
 

@@ -12,6 +12,8 @@ import msgspec
 from msgspec import Meta, field
 from msgspec.structs import replace
 
+from twintrace.core.assertions import TemporalAssertion
+from twintrace.core.spans import SpanDefinition
 from twintrace.model.actions import Action, Pixels, PointerCancel, PointerDown, PointerUp, Press
 from twintrace.model.base import Ms, Name, State, Written, decode
 from twintrace.model.errors import InvalidError, known
@@ -66,6 +68,8 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
     requirements: list[Requirement] = []
     actions: Annotated[list[Action], Meta(min_length=1, max_length=10_000)]
     cleanup: Annotated[list[Action], Meta(max_length=10_000)] = []
+    span_definitions: list[SpanDefinition] = field(default=[], name="span_definitions")
+    temporal_assertions: list[TemporalAssertion] = field(default=[], name="temporal_assertions")
 
     def target(self, reference: TargetReference) -> Target:
         return self.targets[reference] if isinstance(reference, str) else reference
@@ -90,6 +94,12 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
             keys += [*action.requests, *action.requires, *getattr(action, "state", ())]
             keys += [action.ack.key] if action.ack else []
         return list(dict.fromkeys(keys))
+
+    @property
+    def timed_state_keys(self) -> list[str]:
+        """Those that spans and temporal assertions mention. They are recorded, but need not be published."""
+        text = msgspec.json.encode([self.span_definitions, self.temporal_assertions]).decode()
+        return re.findall(r'"state\.([^"\[]+)', text)
 
     @property
     def uses_touch(self) -> bool:

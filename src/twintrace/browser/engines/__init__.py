@@ -57,6 +57,9 @@ class Engine(Protocol):
 
     def resize(self, width: int, height: int) -> None: ...
 
+    def work_done(self) -> dict[str, float]:
+        """Running totals of the time that the page's main thread has been busy."""
+
     def screenshot(self) -> bytes: ...
 
     def close(self) -> None: ...

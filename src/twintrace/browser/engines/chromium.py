@@ -225,6 +225,11 @@ class Chromium(ChromiumInput):
             "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale, mobile=False
         )
 
+    def work_done(self) -> dict[str, float]:
+        self._call("Performance.enable")
+        seconds = {each["name"]: each["value"] for each in self._call("Performance.getMetrics")["metrics"]}
+        return {"task-ms": seconds["TaskDuration"] * 1000, "script-ms": seconds["ScriptDuration"] * 1000}
+
     def screenshot(self) -> bytes:
         options = {"format": "png", "optimizeForSpeed": True}
         if not self._on_demand:

@@ -59,7 +59,7 @@ class Triage:
         regression = bool(baseline and not baseline.invalid and not is_old)
         # One race leaves different things behind after different actions, and any of them will do to show it.
         is_loose = violation.requirement == "pace-independent" and self._tries[fingerprint] == 1
-        sought = f"{violation.category}/{violation.requirement}/" if is_loose else fingerprint
+        sought = _nature(violation) if is_loose else fingerprint
         reduction, reduced = Reducer(self.stage, scenario, sought, regression, _BUDGET, self.cancelled).reduce([])
         replay = self.stage.start("candidate", reduced, only=violation.requirement).result() if reduced else None
         shown = judge(replay.scenario, replay.recording).violation(sought) if replay else None
@@ -117,6 +117,12 @@ def _at_other_paces(replay: Replay) -> Iterator[Scenario]:
         )
 
 
+def _nature(violation: Violation) -> str:
+    """The fingerprint as far as its last slash that comes before any element's name."""
+    depth = 3 if violation.requirement == "pace-independent" else 2
+    return "/".join([*violation.fingerprint.split("/")[:depth], ""])
+
+
 def _fault(replay: Replay, violation: Violation) -> tuple[str, frozenset[str]]:
     """One fault can show under several fingerprints. This is what they have in common within one build.
 
@@ -127,5 +133,5 @@ def _fault(replay: Replay, violation: Violation) -> tuple[str, frozenset[str]]:
         return f"{error_kind(error['message'])} {error['site']}", frozenset()
     controls = frozenset(act.landed.key for act in Trail.of(replay.scenario, replay.recording).acts if act.landed)
     if violation.requirement in ("pace-independent", "close-undoes-open", "page-usable") and controls:
-        return violation.requirement, controls
+        return _nature(violation), controls
     return violation.fingerprint, frozenset()

@@ -84,7 +84,9 @@ def pace_independent(trail: Trail) -> Findings:
             when = f"action {culprits} waits" if len(hurried) == 1 else f"actions {culprits} wait"
             for kind, _, item, words in differences[:_MOST_REPORTED]:
                 what = f"{item.called} {words}, unlike when {when} for the page to settle"
-                yield Breach(trail.last["rested"].entry, f"{kind} {item.key}", what)
+                yield Breach(
+                    trail.last["rested"].entry, f"{'place' if kind == 'moved' else 'content'}/{kind} {item.key}", what
+                )
     yield None
 
 

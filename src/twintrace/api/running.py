@@ -1,5 +1,6 @@
 """Replaying a scenario on two builds, or one, and saving the verdict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,13 +10,13 @@ from twintrace.api.staging import (
     Access,
     allowlist_for,
     as_run,
-    command_line,
     resolve_builds,
     save_run,
     staged,
     staged_again,
 )
 from twintrace.browser.stage import Played
+from twintrace.core.spans import merged, parse_span, phase_spans
 from twintrace.host.run_folder import REDUCED_SCENARIO, RunFolder
 from twintrace.host.store import RunRecord, recorded
 from twintrace.model.errors import InvalidError
@@ -45,16 +46,22 @@ def run(
     out: Path | None = None,
     mode: Mode | None = None,
     allowlist: list[str] | None = None,
+    spans: Sequence[str] = (),
+    phases: Sequence[str] = (),
     screenshots: bool = True,
     access: Access = Access(),
 ) -> RunResult:
     scenario = as_run(load_scenario(scenario_path), mode)
+    try:
+        scenario.span_definitions = merged([*scenario.span_definitions, *map(parse_span, spans), *phase_spans(phases)])
+    except ValueError as error:
+        raise InvalidError(str(error)) from None
     builds = resolve_builds(baseline, candidate, access)
     allowlist = allowlist_for(scenario, builds, allowlist)
     out = out or Path(".trace", scenario.id)
     with (
         RunFolder(out).locked(create=True) as folder,
-        recorded("run", command_line(), scenario=scenario.id, out=str(out.absolute())) as record,
+        recorded("run", scenario=scenario.id, out=str(out.absolute())) as record,
     ):
         folder.check_usable()
         with staged(builds, scenario.timing.mode, allowlist, access) as stage:
@@ -67,7 +74,7 @@ def replay(run_folder: Path, access: Access = Access()) -> RunResult:
     """Runs the reduced scenario again, on the builds as they are now."""
     with (
         RunFolder(run_folder).locked() as folder,
-        recorded("replay", command_line(), out=str(run_folder.absolute())) as record,
+        recorded("replay", out=str(run_folder.absolute())) as record,
     ):
         if not folder.has(REDUCED_SCENARIO):
             raise InvalidError(f"{run_folder} has no {REDUCED_SCENARIO}; run `twintrace reduce` first")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twintrace.api.folders import write_report
-from twintrace.api.staging import Access, command_line, staged_again
+from twintrace.api.staging import Access, staged_again
 from twintrace.browser.reduce import Reducer
 from twintrace.host.run_folder import PROGRESS, REDUCED_SCENARIO, REDUCTION, RunFolder
 from twintrace.host.store import recorded
@@ -47,7 +47,7 @@ def reduce(
     """Once `cancelled` says so, the search ends with the current attempt, and the closing runs still follow."""
     with (
         RunFolder(run_folder).locked() as folder,
-        recorded("reduce", command_line(), out=str(run_folder.absolute())) as record,
+        recorded("reduce", out=str(run_folder.absolute())) as record,
     ):
         manifest, comparison = folder.manifest, folder.comparison("original")
         result = ReduceResult(comparison.verdict)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from twintrace.api.folders import write_report
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
-from twintrace.api.staging import Access, allowlist_for, as_run, command_line, resolve_builds, save_run, staged
+from twintrace.api.staging import Access, allowlist_for, as_run, resolve_builds, save_run, staged
 from twintrace.browser.builds import Build
 from twintrace.browser.explore.search import Bounds, Search
 from twintrace.browser.explore.triage import Confirmed
@@ -51,7 +51,7 @@ def explore(
     if "" in patterns:
         raise InvalidError("--avoid needs part of a control's name")
     result = Exploration(schema="twintrace.exploration/1", seed=seed)
-    with RunFolder(out).locked(create=True), recorded("explore", command_line(), out=str(out.absolute())) as record:
+    with RunFolder(out).locked(create=True), recorded("explore", out=str(out.absolute())) as record:
         _clear(out)
         with staged(builds, "controlled", allowlist_for(start, builds, None), access, patterns) as stage:
 

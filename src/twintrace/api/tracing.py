@@ -1,0 +1,279 @@
+"""Tracing one scenario of a component: once, repeatedly, over a matrix of settings, or only watching."""
+
+import itertools
+import json
+import os
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from twintrace.host.execution import Recorder
+from twintrace.host.files import write_atomically
+from twintrace.host.git import checkout_state
+from twintrace.host.store import recorded
+from twintrace.model.base import encode
+from twintrace.model.errors import InvalidError
+from twintrace.model.workload import Aggregate, AppliedOverlay, Json, RunOutput
+from twintrace.workload import overlays
+from twintrace.workload import run as runs
+from twintrace.workload.aggregate import aggregate, check_focus
+from twintrace.workload.baselines import Baseline
+from twintrace.workload.envelope import Additions
+from twintrace.workload.plan import Plan, check_ready, installed_profiles, make_plan
+from twintrace.workload.request import Request as Request
+from twintrace.workload.rigs import variable_name
+from twintrace.workload.series import Progress, recover, rig_guardrails, series, variant_guardrails
+
+
+def quietly(message: str) -> None:
+    pass
+
+
+def planned(request: Request, *, needs_scenario: bool = True) -> Plan:
+    recover()
+    if request.repeat is not None and request.repeat < 1:
+        raise InvalidError("--repeat must be at least 1")
+    return make_plan(request, needs_scenario=needs_scenario)
+
+
+def trace(request: Request) -> RunOutput:
+    plan = planned(request)
+    baseline, evidence = Baseline(plan), _evidence(plan)
+    with series("trace", [plan], quietly) as runner:
+        with overlays.patched(plan.overlays, keep=request.keep_overlay) as applied:
+            run = runner.run(plan)
+            comparison, hints = baseline.judge([run.results], lambda: runner.attempt(plan).results)
+        output = _output(plan, run, applied, evidence)
+        output.baseline_comparison, output.hints = comparison, output.hints + hints
+        if comparison and comparison["regression"]:
+            output.passed, output.exit_code = False, 1
+        runner.record.git_sha = evidence["checks"][0].get("sha")
+        runner.record.conclude(2 if output.status == "error" else min(output.exit_code, 1))
+    return output
+
+
+def _output(plan: Plan, run: runs.Run, applied: list[AppliedOverlay], evidence: Json) -> RunOutput:
+    metadata, capability = plan.workload.trace_span_metadata, plan.runner.manifest.trace
+    toolchain = [
+        {
+            "id": each.id,
+            "label": each.label,
+            "env": {key: plan.secrets.text(os.environ[key]) for key in each.env_keys if key in os.environ},
+        }
+        for each in (capability.toolchain_provenance if capability else ())
+    ]
+    return RunOutput(
+        passed=not run.exit_code,
+        status=run.results.status,
+        component=plan.component.id,
+        exit_code=run.exit_code,
+        results=msgspec.Raw(run.envelope),
+        artifact_path=run.path,
+        artifacts=run.results.artifacts,
+        rig_state=plan.rig_state,
+        failure=run.failure,
+        overlays=applied,
+        hints=list(run.hints),
+        profile=plan.secrets.value(plan.profile),
+        evidence=evidence,
+        span_summaries=[
+            msgspec.structs.replace(span, metadata=metadata.get(span.id)) for span in run.results.span_results
+        ],
+        toolchain=toolchain,
+        secret_env=plan.secrets.record(),
+        finished=run.results,
+    )
+
+
+def _evidence(plan: Plan) -> Json:
+    """How far the checkout is from one that others could have. That is recorded, and never refused."""
+    state = checkout_state(plan.component.path)
+    faults = {
+        "is not in git": not state,
+        "has uncommitted changes": state.pop("dirty", False),
+        "has no upstream branch": state and "upstream" not in state,
+        "is not level with its upstream": state.get("commits_ahead") or state.get("commits_behind"),
+    }
+    reasons = [f"the checkout {words}" for words, is_so in faults.items() if is_so]
+    status = "dirty" if faults["has uncommitted changes"] else "non-canonical" if reasons else "ok"
+    check = {"target": plan.component.id, "path": str(plan.component.path), "status": status, **state}
+    return {"canonical": not reasons, "mode": "allow-local-toolchain", "reasons": reasons, "checks": [check]}
+
+
+def trace_repeatedly(request: Request, progress: Progress = quietly) -> Aggregate:
+    plan = planned(request)
+    baseline, repeat = Baseline(plan), request.repeat or 1
+    with series("trace", [plan], progress) as runner:
+        with overlays.patched(plan.overlays, keep=request.keep_overlay) as applied:
+            done = []
+            for number in range(1, repeat + 1):
+                progress(f"run {number} of {repeat}")
+                done.append(runner.attempt(plan))
+            comparison, hints = baseline.judge([run.results for run in done], lambda: runner.attempt(plan).results)
+            of_variants = variant_guardrails(plan)
+        result = aggregate(plan, done, rig_guardrails(plan) + of_variants)
+        if result.passed:
+            check_focus(list(request.focus_spans), {span.id for span in result.spans})
+        result.overlays, result.baseline_comparison, result.hints = applied, comparison, [*done[-1].hints, *hints]
+        if comparison and comparison["regression"]:
+            result.passed, result.status, result.exit_code = False, "fail", 1
+        runner.record.conclude(result.exit_code or 0)
+    return result
+
+
+def list_scenarios(request: Request) -> Json:
+    plan = planned(request, needs_scenario=False)
+    check_ready(plan)
+    found, name = runs.list_scenarios(plan), plan.component.id
+    return {"command": "trace.list", "component": name, "component_id": name, "count": len(found), "scenarios": found}
+
+
+def list_profiles(rig: str | None = None) -> Json:
+    profiles = [
+        {"id": name, "rig_id": rig_id}
+        | {key: value for key in ("component", "scenario") if (value := getattr(profile, key))}
+        for rig_id, name, profile in installed_profiles(rig)
+    ]
+    heading = {"command": "trace.list.profiles", "component": "profiles", "component_id": "profiles"}
+    return heading | {"count": len(profiles), "scenarios": [], "profiles": profiles}
+
+
+def overlay_locks(*, cleanup: bool = False, force: bool = False) -> Json:
+    locks = overlays.journals(undo=cleanup, force=force)
+    if cleanup and (stuck := [each["lock_path"] for each in overlays.journals() if each["status"] == "stale"]):
+        raise InvalidError(
+            f"the patch in {stuck[0]} cannot be taken off, since its lines were edited; --force forgets it"
+        )
+    counts = {
+        f"{status}_count": sum(each["status"] == status for each in locks) for status in ("active", "stale", "unknown")
+    }
+    return {"command": "trace.overlay-locks", "count": len(locks), **counts, "locks": locks}
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]", "-", text)[:120]
+
+
+def new_folder(parent: str, name: str) -> Path:
+    """Named for the time, and never one that exists."""
+    stem = f"{slug(name)}-{time.strftime('%Y%m%d%H%M%S', time.gmtime())}"
+    names = (Path(parent, f"{stem}-{number}" if number else stem) for number in itertools.count())
+    return next(path for path in names if not path.exists())
+
+
+def write_summary(folder: Path, result: object) -> None:
+    from twintrace.report.markdown import render
+
+    write_atomically(folder / "summary.md", render(result).encode())
+
+
+def matrix(
+    request: Request, axes: Mapping[str, Sequence[str]], output_dir: Path | None = None, progress: Progress = quietly
+) -> Json:
+    """Runs each combination of the axes' values once."""
+    if not axes or (request.repeat or 1) > 1:
+        raise InvalidError("matrix needs at least one --axis, and runs each cell once, so it takes no --repeat")
+    for name, values in axes.items():
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or not values or not all(values):
+            raise InvalidError(f"--axis {name} must be name=a,b, with a name of letters, digits, _ and -")
+    plan = planned(request)
+    folder = output_dir or new_folder(".homeboy/experiments", f"{plan.scenario}-matrix")
+    cells: list[Json] = []
+    evidence = _evidence(plan)
+    with (
+        series("trace", [plan], progress) as runner,
+        overlays.patched(plan.overlays, keep=request.keep_overlay) as applied,
+    ):
+        for index, values in enumerate(itertools.product(*axes.values())):
+            chosen = dict(zip(axes, values, strict=True))
+            label = slug("__".join(f"{name}-{chosen[name]}" for name in sorted(chosen)))
+            variables = {variable_name(name): value for name, value in chosen.items()} | {
+                "CELL": str(index),
+                "LABEL": label,
+                "JSON": json.dumps(chosen),
+            }
+            environment = {f"HOMEBOY_TRACE_MATRIX_{name}": value for name, value in variables.items()}
+            progress(label)
+            cell = replace(
+                plan, settings=plan.settings | chosen | {"trace_matrix": chosen}, extra_environment=environment
+            )
+            run = runner.attempt(cell, with_envelope=True)
+            path = folder / f"cell-{index + 1:03}-{label}" / "trace.json"
+            write_atomically(path, encode(_output(cell, run, applied, evidence).payload()))
+            outcome = {"passed": not run.exit_code, "status": run.results.status, "exit_code": run.exit_code}
+            places = {
+                "artifact_path": run.path,
+                "artifact_dir": run.path and str(Path(run.path).parent / "artifacts"),
+                "output_path": str(path),
+            }
+            cells.append(
+                {"index": index, "label": label, "axes": chosen}
+                | outcome
+                | places
+                | ({"failure": run.results.failure} if run.results.failure else {})
+            )
+        result = batch_result("trace.matrix", plan, folder, cells) | {
+            "matrix_path": str(folder / "matrix.json"),
+            "cell_count": len(cells),
+        }
+        result |= {"axes": [{"name": name, "values": list(values)} for name, values in axes.items()], "cells": cells}
+        write_atomically(folder / "matrix.json", encode(result))
+        write_summary(folder, result)
+        runner.record.conclude(int(not result["passed"]))
+    return result
+
+
+def batch_result(command: str, plan: Plan, folder: Path, parts: list[Json]) -> Json:
+    failures = sum(not part["passed"] for part in parts)
+    names = {"command": command, "component": plan.component.id, "scenario_id": plan.scenario}
+    outcome = {
+        "passed": not failures,
+        "status": "fail" if failures else "pass",
+        "failure_count": failures,
+        "exit_code": int(failures > 0),
+    }
+    return names | outcome | {"output_dir": str(folder), "summary_path": str(folder / "summary.md")}
+
+
+def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = lambda: False) -> Json:
+    """Runs the request's probes and nothing else."""
+    if not request.probes and not request.attach:
+        raise InvalidError(
+            "observe needs at least one of --tail-log, --watch-process and --probe", "validation.missing_argument"
+        )
+    plan = planned(request, needs_scenario=False)
+    with (
+        recorded("observe", plan.secrets.text, component_id=plan.component.id) as record,
+        runs.run_folder(plan) as folder,
+    ):
+        recorder = Recorder()
+        recorder.emit("trace", "passive.started")
+        with runs.observing(plan, recorder, folder) as verdicts:
+            while not cancelled() and (left := seconds - recorder.now() / 1000) > 0:
+                time.sleep(min(left, 0.05))
+        recorder.emit("trace", "passive.finished")
+        envelope, kept, duration = (
+            runs.blank_envelope(plan, "observe"),
+            plan.artifact_root / record.id / "1",
+            recorder.now(),
+        )
+        results, _ = envelope.finish(
+            Additions(recorder.events, recorder.epoch_ns, duration, plan.spans, verdicts, [], None), folder
+        )
+        runs.keep(plan, envelope, results, folder, kept)
+        record.conclude(code := int(results.status != "pass"), artifacts=str(kept.parent))
+    return {
+        "command": "observe",
+        "run_id": record.id,
+        "component_id": plan.component.id,
+        "status": results.status,
+        "exit_code": code,
+        "duration_ms": round(duration),
+        "event_count": len(recorder.events),
+        "artifact_path": str(kept / "trace.json"),
+        "hints": [],
+    }

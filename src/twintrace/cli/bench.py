@@ -1,0 +1,83 @@
+"""`twintrace bench`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from twintrace.api import timing
+from twintrace.api.timing import Rules
+from twintrace.cli.envelope import Printer, printer_options
+from twintrace.cli.progress import status_line
+
+
+def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Passes them to the command as one `rules`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @click.option(
+            "--runs",
+            "--repeat",
+            "repeat",
+            type=click.IntRange(1),
+            default=defaults.repeat,
+            help="Pairs to run, and more only to settle a suspicion.",
+        )
+        @click.option(
+            "--warmup", type=click.IntRange(0), default=defaults.warmup, help="Runs of each side that do not count."
+        )
+        @click.option(
+            "--regression-threshold",
+            "threshold",
+            type=click.FloatRange(0),
+            default=defaults.threshold_percent,
+            help="The margin, in percent.",
+        )
+        @click.option(
+            "--max-seconds", type=click.FloatRange(0), default=defaults.max_seconds, help="When to stop adding pairs."
+        )
+        @wraps(command)
+        def with_rules(repeat: int | None, warmup: int, threshold: float, max_seconds: float, **rest: Any) -> None:
+            command(rules=Rules(threshold, 0, repeat, warmup, max_seconds), **rest)
+
+        return with_rules
+
+    return decorate
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("baseline")
+@click.argument("candidate")
+@click.option(
+    "--span",
+    "spans",
+    multiple=True,
+    metavar="ID:FROM:TO",
+    help="Between emitted events, process.start and process.exit.",
+)
+@click.option("--prepare", metavar="COMMAND", help="Runs before each run, and is not timed.")
+@click.option("--timeout", type=click.FloatRange(0, 10**9, min_open=True), default=3600, help="Seconds for each run.")
+@rules_options(Rules())
+@printer_options
+def bench(
+    baseline: str,
+    candidate: str,
+    spans: tuple[str, ...],
+    prepare: str | None,
+    timeout: float,
+    rules: Rules,
+    printer: Printer,
+) -> None:
+    """Say whether the second command is slower than the first.
+
+    Exits 1 if it is, and 2 if it seems so but that could not be settled.
+    """
+
+    def work() -> object:
+        with status_line("Timing", 5) as show:
+            return timing.bench(
+                baseline, candidate, spans=spans, prepare=prepare, rules=rules, timeout=timeout, progress=show
+            )
+
+    printer.perform(work)

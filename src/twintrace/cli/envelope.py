@@ -1,0 +1,103 @@
+"""Prints a workload command's result: Homeboy's JSON envelope when piped, and text on a terminal."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from twintrace.cli.output import echo, echo_json, harmless
+from twintrace.model.base import encode
+from twintrace.model.errors import InvalidError
+from twintrace.model.workload import Json, RunOutput
+
+
+@dataclass(frozen=True)
+class Printer:
+    command: str
+    form: str | None
+    report: str | None
+    output: Path | None
+
+    def _envelope(self, code: int, operation: str | None, **members: object) -> Json:
+        heading = {"schema": "homeboy/command-result/v3", "command": self.command} | (
+            {"operation": operation} if operation else {}
+        )
+        return heading | {"success": not code, "exit_code": code, "status": "failed" if code else "succeeded"} | members
+
+    def _wants_text(self) -> bool:
+        return self.form == "text" or (self.form is None and sys.stdout.isatty())
+
+    def perform(self, work: Callable[[], Any], operation: str | None = None, *, summary_only: bool = False) -> NoReturn:
+        try:
+            result = work()
+        except OSError as error:
+            self._fail(InvalidError(str(error), "internal.io_error"), operation)
+        except InvalidError as error:
+            self._fail(error, operation)
+        code = (result.get("exit_code") if isinstance(result, dict) else result.exit_code) or 0
+        data = result.payload() if isinstance(result, RunOutput) else result
+        if self.output:
+            self._save(self._envelope(code, operation, data=data))
+        if self.report or (self._wants_text() and not summary_only):
+            self._print_text(result)
+        else:
+            echo_json(
+                self._envelope(
+                    code, operation, data=result.summary() if summary_only and isinstance(result, RunOutput) else data
+                )
+            )
+        sys.exit(code)
+
+    def _save(self, envelope: Json) -> None:
+        assert self.output
+        self.output.parent.mkdir(parents=True, exist_ok=True)
+        self.output.write_bytes(encode(envelope))
+
+    def _print_text(self, result: object) -> None:
+        from twintrace.api.reports import markdown
+
+        if self.report or not sys.stdout.isatty():
+            echo(markdown(result).rstrip("\n"))
+            return
+        from rich.console import Console
+        from rich.markdown import Markdown
+
+        Console().print(Markdown(harmless(markdown(result)), hyperlinks=False))
+
+    def _fail(self, error: InvalidError, operation: str | None) -> NoReturn:
+        message = str(error).encode(errors="replace").decode()
+        envelope = self._envelope(
+            error.exit_code,
+            operation,
+            summary=message[:4000],
+            diagnostics={"code": error.code, "message": message, "details": {}},
+        )
+        if self.output:
+            self._save(envelope)
+        if self._wants_text():
+            echo(f"INVALID: {message}", error=True)
+        else:
+            echo_json(envelope)
+        sys.exit(error.exit_code)
+
+
+def printer_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Passes them to the command as one `printer`."""
+
+    @click.option("--json", "form", flag_value="json", help="Print the JSON envelope.  [default when piped]")
+    @click.option("--text", "form", flag_value="text", help="Print readable text.  [default on a terminal]")
+    @click.option("--report", type=click.Choice(["markdown"]), help="Print Markdown.")
+    @click.option("--output", type=click.Path(path_type=Path), help="Also write the JSON envelope to this file.")
+    @wraps(command)
+    def with_printer(form: str | None, report: str | None, output: Path | None, **rest: Any) -> None:
+        root = click.get_current_context().find_root()
+        command(
+            printer=Printer(str(root.invoked_subcommand), form or None, report, output or root.params.get("output")),
+            **rest,
+        )
+
+    return with_printer

@@ -1,0 +1,46 @@
+"""`twintrace perf`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from twintrace.api import timing
+from twintrace.api.reports import markdown
+from twintrace.api.staging import Access
+from twintrace.api.timing import Rules
+from twintrace.cli.bench import rules_options
+from twintrace.cli.options import PATH, access_options, json_option
+from twintrace.cli.output import echo, echo_json
+from twintrace.cli.progress import status_line
+
+_ENOUGH_RUNS = 5
+
+
+@click.command(context_settings={"show_default": True})
+@click.argument("scenario", type=PATH)
+@click.option("--baseline", metavar="BUILD", required=True)
+@click.option("--candidate", metavar="BUILD", required=True)
+@click.option("--out", type=PATH, help="[default: .trace/<scenario id>-perf]")
+@click.option("--browser", type=click.Choice(["chromium"]), expose_value=False, help="The engine.")
+@rules_options(Rules(repeat=_ENOUGH_RUNS, max_seconds=300))
+@access_options
+@json_option
+def perf(
+    scenario: Path, baseline: str, candidate: str, out: Path | None, rules: Rules, access: Access, as_json: bool
+) -> None:
+    """Compare the input latency of two builds, in real time.
+
+    Exits 1 if the candidate is slower, and 2 if it seems so but that could not be settled.
+    """
+    if (rules.repeat or 0) < _ENOUGH_RUNS:
+        echo(f"With fewer than {_ENOUGH_RUNS} runs, a slowdown is easily missed.", error=True)
+    with status_line("Timing") as show:
+        result = timing.perf(
+            scenario, baseline=baseline, candidate=candidate, out=out, rules=rules, access=access, progress=show
+        )
+    if as_json:
+        echo_json(result)
+    else:
+        echo(markdown(result).rstrip("\n"))
+    sys.exit(result.exit_code)

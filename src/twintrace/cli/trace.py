@@ -1,0 +1,225 @@
+"""`twintrace trace`. Its first word is a component, unless it is one of the reserved ones."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from twintrace.api import tracing
+from twintrace.api.tracing import Request
+from twintrace.cli.envelope import Printer, printer_options
+from twintrace.cli.progress import gentle_interrupt, status_line
+from twintrace.model.base import decode
+from twintrace.model.errors import InvalidError
+
+Options = dict[str, Any]
+
+_PATH = click.Path(path_type=Path)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_OPERATIONS = ("list", "compare", "compare-variant", "compare-bundle", "matrix", "observe", "overlay-locks", "reduce")
+
+
+def parse_duration(text: str, option: str) -> float:
+    """A bare number is seconds."""
+    match = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?)(ms|s|m|h|d)?", text.strip())
+    if not match or not float(match[1]) or (option != "--timeout" and not match[2]):
+        raise InvalidError(f"{option} `{text}` must be a positive number and one of ms, s, m, h and d")
+    return min(float(match[1]) * _SECONDS[match[2] or "s"], 10**9)
+
+
+def _pairs(texts: tuple[str, ...], option: str) -> Iterator[tuple[str, str]]:
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not key or not equals:
+            raise InvalidError(f"{option} `{text}` must be KEY=VALUE")
+        yield key, value
+
+
+def _request(words: list[str], options: Options) -> Request:
+    if len(words) > 2:
+        raise InvalidError(f"`{words[2]}` is one word too many; a trace takes a component and a scenario")
+    # With the component given by an option, a lone word is the scenario.
+    is_scenario = (
+        len(words) == 1 and not options["scenario"] and (options["component"] or options["path"] or options["rig"])
+    )
+    component, scenario = [*([None] if is_scenario and not options["profile"] else []), *words, None, None][:2]
+    typed: Options = {}
+    for path in options["settings_json_file"]:
+        typed |= decode(path.read_bytes() if path.is_file() else _refuse(f"{path}: No such file"), dict, str(path))
+    for key, value in _pairs(options["setting_json"], "--setting-json"):
+        typed[key] = decode(value.encode(errors="replace"), object, f"--setting-json {key}")
+    modes = [
+        mode
+        for mode, flag in (("save", "baseline"), ("ratchet", "ratchet"), ("ignore", "ignore_baseline"))
+        if options[flag]
+    ]
+    probes: list[Options] = [decode(text.encode(errors="replace"), dict, "--probe") for text in options["probe"]]
+    probes += [{"type": "log.tail", "path": path, "grep": options["grep"]} for path in options["tail_log"]]
+    interval = max(1, round(parse_duration(options["watch_process_interval"], "--watch-process-interval") * 1000))
+    probes += [
+        {"type": "process.snapshot", "pattern": pattern, "interval_ms": interval}
+        for pattern in options["watch_process"]
+    ]
+    worked_out: Options = dict(  # noqa: C408
+        component=options["component"] or component,
+        scenario=options["scenario"] or scenario,
+        settings=dict(_pairs(options["setting"], "--setting")),
+        typed_settings=typed,
+        probes=probes,
+        timeout=parse_duration(options["timeout"], "--timeout"),
+        artifact_root=options["artifact_root"] or click.get_current_context().find_root().params.get("artifact_root"),
+        baseline=modes[0] if modes else "compare",
+    )
+    return Request(**{name: options[name] for name in Request.__dataclass_fields__ if name in options} | worked_out)
+
+
+def _refuse(message: str, code: str = "validation.invalid_argument") -> Any:
+    raise InvalidError(message, code)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    with status_line("Tracing", 1) as show:
+        yield show
+
+
+def _perform(operation: str | None, words: list[str], options: Options) -> object:
+    if operation == "overlay-locks":
+        if words not in ([], ["list"]) and not (words == ["cleanup"] and options["stale"]):
+            raise InvalidError("overlay-locks takes `list` or `cleanup --stale`")
+        return tracing.overlay_locks(cleanup=words == ["cleanup"], force=options["force"])
+    if operation in ("list", "observe"):
+        request = replace(_request([], options), component=options["component"] or next(iter(words), None))
+        if operation == "list":
+            return tracing.list_profiles(request.rig) if options["profiles"] else tracing.list_scenarios(request)
+        with gentle_interrupt() as cancelled:
+            return tracing.observe(request, parse_duration(options["duration"], "--duration"), cancelled)
+    request = _request(words, options)
+    if operation is None and (request.repeat in (None, 1) and not options["aggregate"]):
+        return tracing.trace(request)
+    with _progress() as progress:
+        if operation is None:
+            return tracing.trace_repeatedly(request, progress)
+        if operation == "matrix":
+            given = list(_pairs(options["axis"], "--axis"))
+            axes = {name: [value.strip() for value in values.split(",")] for name, values in given}
+            return tracing.matrix(
+                request,
+                axes if len(axes) == len(given) else _refuse("an --axis is given twice"),
+                options["output_dir"],
+                progress,
+            )
+        return _compare(operation, words, request, options, progress)
+
+
+def _compare(
+    operation: str, words: list[str], request: Request, options: Options, progress: Callable[[str], None]
+) -> object:
+    from twintrace.api import comparing
+
+    targets, folder = (options["baseline_target"], options["candidate"]), options["output_dir"]
+    if any(targets) and not all(targets):
+        raise InvalidError("--baseline-target and --candidate go together", "validation.missing_argument")
+    if operation == "compare-bundle":
+        raise InvalidError("twintrace has no compare-bundle; run `trace compare` for each scenario")
+    if operation == "reduce":
+        return comparing.reduce_patch(
+            request, targets if all(targets) else None, folder, options["max_attempts"], progress
+        )
+    if operation == "compare-variant":
+        folder = folder or _refuse("compare-variant needs --output-dir", "validation.missing_argument")
+        if options["matrix"] != "none":
+            return comparing.variant_matrix(request, options["matrix"], folder, progress)
+        return comparing.compare_variant(request, folder, progress)
+    if all(targets):
+        return comparing.compare_targets(request, *targets, folder, progress)
+    if len(words) != 2:
+        raise InvalidError(
+            "compare takes two files, or --baseline-target and --candidate", "validation.missing_argument"
+        )
+    return comparing.compare_files(Path(words[0]), Path(words[1]), request)
+
+
+@click.command()
+@click.argument("words", nargs=-1, metavar="[OPERATION] [COMPONENT] [SCENARIO]")
+@click.option("--component", help="The component, where no word names it.")
+@click.option("--scenario", help="The scenario, in place of the word or the profile's.")
+@click.option("--path", type=_PATH, help="The component's checkout.")
+@click.option("--rig", help="An installed rig.")
+@click.option("--profile", help="A named shortcut in a rig.")
+@click.option("--profiles", is_flag=True, help="With list: list profiles.")
+@click.option("--experiment", help="One of the rig's experiments; or with compare, the name of a bundle.")
+@click.option("--span", "spans", multiple=True, metavar="ID:FROM:TO", help="A span to measure.")
+@click.option("--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="The next milestone.")
+@click.option("--phase-preset", help="Milestones from the rig.")
+@click.option("--attach", multiple=True, metavar="KIND:TARGET", help="Look at something before and after.")
+@click.option("--probe", multiple=True, metavar="JSON", help="A probe to run.")
+@click.option("--tail-log", multiple=True, metavar="FILE", help="A log to follow.")
+@click.option("--grep", metavar="REGEX", help="Marks the lines of --tail-log that match.")
+@click.option("--watch-process", multiple=True, metavar="REGEX", help="Processes to watch for.")
+@click.option("--watch-process-interval", default="1s", show_default=True)
+@click.option("--duration", default="30s", show_default=True, help="With observe: how long to watch.")
+@click.option("--setting", multiple=True, metavar="KEY=TEXT", help="A setting for the workload.")
+@click.option("--setting-json", multiple=True, metavar="KEY=JSON", help="A typed setting.")
+@click.option("--settings-json-file", type=_PATH, multiple=True, help="An object of typed settings.")
+@click.option("--secret-env", multiple=True, metavar="NAME", help="A variable whose value is masked everywhere.")
+@click.option("--overlay", "overlays", multiple=True, metavar="PATCH", help="A patch to apply for the run.")
+@click.option("--variant", "variants", multiple=True, help="One of the rig's patches.")
+@click.option("--keep-overlay", is_flag=True, help="Leave the patches on.")
+@click.option("--build", metavar="COMMAND", help="Runs in the checkout before each run, and is not timed.")
+@click.option("--timeout", default="1h", show_default=True, help="For each run.")
+@click.option("--repeat", "--runs", "repeat", type=int, help="How many runs, or pairs.  [default: 1, or until settled]")
+@click.option("--aggregate", type=click.Choice(["spans"]), help="Aggregate even one run.")
+@click.option("--schedule", type=click.Choice(["grouped", "interleaved"]), help="[default: a coin toss in each pair]")
+@click.option("--max-seconds", type=click.FloatRange(0), default=600, show_default=True, help="For the paired test.")
+@click.option("--focus-span", "focus_spans", multiple=True, metavar="ID", help="Judge only these spans.")
+@click.option("--focus-metric", "focus_metrics", multiple=True, metavar="ID", help="A metric for the paired test.")
+@click.option("--metric-guardrail", "metric_guardrails", multiple=True, metavar="METRIC:POLICY[:VALUE]")
+@click.option(
+    "--regression-threshold",
+    "threshold_percent",
+    type=click.FloatRange(0),
+    default=5,
+    show_default=True,
+    help="Percent.",
+)
+@click.option("--regression-min-delta-ms", "min_delta_ms", type=click.FloatRange(0), default=50, show_default=True)
+@click.option("--baseline", is_flag=True, help="Save this run as the scenario's baseline.")
+@click.option("--ratchet", is_flag=True, help="Lower the baseline where this run improves on it.")
+@click.option("--ignore-baseline", is_flag=True)
+@click.option("--baseline-target", metavar="PATH|REF", help="With compare or reduce: the one side.")
+@click.option("--candidate", metavar="PATH|REF", help="And the other.")
+@click.option(
+    "--matrix", type=click.Choice(["none", "single", "cumulative"]), default="none", help="With compare-variant."
+)
+@click.option("--axis", multiple=True, metavar="NAME=A,B", help="With matrix: a setting to vary.")
+@click.option("--max-attempts", type=click.IntRange(0), default=100, show_default=True, help="With reduce.")
+@click.option("--output-dir", type=_PATH, help="Where a comparison's files go.")
+@click.option("--artifact-root", type=_PATH, help="Where runs are kept.")
+@click.option("--json-summary", is_flag=True, help="Print counts in place of the results.")
+@click.option("--stale", is_flag=True, hidden=True)
+@click.option("--force", is_flag=True, hidden=True)
+@click.option(
+    "--canonical",
+    "--proof",
+    "--allow-local-toolchain",
+    "--allow-local-evidence",
+    is_flag=True,
+    hidden=True,
+    expose_value=False,
+)
+@printer_options
+def trace(words: tuple[str, ...], printer: Printer, json_summary: bool, **options: Any) -> None:
+    """Run a scenario of any program, and judge its timeline.
+
+    OPERATION is one of list, compare, compare-variant, matrix, reduce, observe and overlay-locks.
+    """
+    operation = words[0] if words and words[0] in _OPERATIONS else "list" if words[1:] == ("list",) else None
+    rest = list(words)
+    if operation:
+        rest.remove(operation)
+    printer.perform(lambda: _perform(operation, rest, options), operation, summary_only=json_summary)

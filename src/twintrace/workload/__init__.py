@@ -1,0 +1,1 @@
+"""Tracing any program: components, rigs, runners, probes, overlays, baselines and comparisons."""

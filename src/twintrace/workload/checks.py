@@ -1,0 +1,135 @@
+"""A rig's checks and guardrails: small questions about the machine, each answered with what is wrong, if anything."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from twintrace.model.base import convert
+from twintrace.model.errors import InvalidError
+from twintrace.model.rigs import Check, Json
+from twintrace.model.workload import Guardrail
+from twintrace.workload.rigs import Rig
+
+_CONNECTING_SECONDS = 10
+
+
+def shell(command: str, cwd: Path | None = None, environment: Mapping[str, str] | None = None) -> tuple[int, str]:
+    """The exit code and the last lines. What the command leaves running stays, since set-up often starts a server."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as log:
+        variables = {**os.environ, **(environment or {})}
+        code = subprocess.call(
+            ["/bin/sh", "-c", command], cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+        log.seek(max(0, log.tell() - 2000))
+        return code, "\n".join(log.read().decode(errors="replace").splitlines()[-10:])
+
+
+def run_checks(rig: Rig, checks: Iterable[Check], source: str, unnamed: str = "guardrail") -> list[Guardrail]:
+    results = []
+    for number, check in enumerate(checks, 1):
+        failure = _failure(rig, check)
+        failure = f"{failure}; {check.remediation}" if failure and check.remediation else failure
+        label = check.label or f"{unnamed}-{number}"
+        results.append(Guardrail(label, source, not failure, "fail" if failure else "pass", failure))
+    return results
+
+
+def check_rig(rig: Rig, groups: set[str] | None = None) -> list[Guardrail]:
+    requirements = rig.file.requirements
+    entries: list[Json] = [{"executable": each} if isinstance(each, str) else each for each in requirements.executables]
+    for entry in requirements.filesystem_assertions:
+        kind = {"file": "file", "dir": "dir", "directory": "dir"}.get(str(entry.get("kind")), "path")
+        entries.append({"label": entry.get("label"), "remediation": entry.get("remediation"), kind: entry.get("path")})
+    steps = [convert(entry | {"kind": "requirement"}, Check, f"requirements of the rig {rig.id}") for entry in entries]
+    steps += [step for step in rig.file.pipeline.check if groups is None or groups.intersection(step.groups)]
+    return run_checks(rig, steps, f"rig:{rig.id}", "check")
+
+
+def _failure(rig: Rig, check: Check) -> str | None:
+    if check.kind == "requirement":
+        return _unmet(rig, check)
+    asked = [check.http, check.command, check.file, check.any_file_exists, check.newer_than]
+    if sum(map(bool, asked)) != 1:
+        raise InvalidError(
+            f"in the rig {rig.id}, {check.label or 'a check'} needs exactly one of "
+            "http, command, file, any_file_exists and newer_than"
+        )
+    if check.http:
+        return _wrong_answer(rig.expand(check.http), check.expect_status)
+    if check.command:
+        code, output = shell(rig.expand(check.command))
+        return (
+            None
+            if code == check.expect_exit
+            else f"`{check.command}` exited with {code}, not {check.expect_exit}: {output}".rstrip(": ")
+        )
+    if check.newer_than:
+        left, right = (_time_of(rig, check.newer_than.get(side, {})) for side in ("left", "right"))
+        # With no such process running, nothing is stale.
+        is_idle = left is None and "process_start" in check.newer_than.get("left", {})
+        return (
+            None
+            if is_idle or (left and right and left > right)
+            else f"left is not newer than right in {check.newer_than}"
+        )
+    paths = [Path(rig.expand(name)) for name in check.any_file_exists or [str(check.file)]]
+    if not any(path.exists() for path in paths):
+        return f"{' and '.join(map(str, paths))} does not exist"
+    lacks = check.contains and not (paths[0].is_file() and check.contains.encode() in paths[0].read_bytes())
+    return f'{paths[0]} does not contain "{check.contains}"' if lacks else None
+
+
+def _unmet(rig: Rig, check: Check) -> str | None:
+    for name, noun, test in (
+        (check.path, "path", Path.exists),
+        (check.file, "file", Path.is_file),
+        (check.dir, "folder", Path.is_dir),
+    ):
+        if name and not test(Path(rig.expand(name))):
+            return f"there is no {noun} {rig.expand(name)}"
+    if check.executable and not shutil.which(rig.expand(check.executable)):
+        return f"there is no program {check.executable}"
+    if check.component:
+        path = rig.component_path(check.component)
+        if not path.is_dir() or (check.component_path_contains or "") not in str(path):
+            wanted = f' with "{check.component_path_contains}" in its path' if check.component_path_contains else ""
+            return f"{check.component} is at {path}, which is not a folder{wanted}"
+    if not any((check.path, check.file, check.dir, check.executable, check.component)):
+        raise InvalidError(f"in the rig {rig.id}, a requirement needs one of path, file, dir, executable and component")
+    return None
+
+
+def _wrong_answer(url: str, expected: int) -> str | None:
+    from twintrace.host.web import status_of
+
+    deadline = time.monotonic() + _CONNECTING_SECONDS
+    while True:
+        try:
+            status = status_of(url, 5)
+            return None if status == expected else f"{url} answered {status}, not {expected}"
+        except OSError as error:
+            if time.monotonic() > deadline:
+                return f"{url} could not be reached: {error}"
+            time.sleep(0.1)
+
+
+def _time_of(rig: Rig, side: Json) -> float | None:
+    if "file_mtime" in side:
+        path = Path(rig.expand(str(side["file_mtime"])))
+        return path.stat().st_mtime if path.exists() else None
+    from twintrace.workload.probes.polling import matching_processes
+
+    pattern = (
+        convert(side, dict[str, dict[str, str]], f"newer_than in the rig {rig.id}")
+        .get("process_start", {})
+        .get("pattern")
+    )
+    if not pattern:
+        raise InvalidError(f"in the rig {rig.id}, each side of newer_than needs file_mtime or process_start")
+    return max((started for _, started in matching_processes(re.compile(re.escape(rig.expand(pattern))))), default=None)

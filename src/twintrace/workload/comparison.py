@@ -1,0 +1,215 @@
+"""Compares two aggregates. Where both sides were run in pairs, only the paired test may call a span slower."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from twintrace.core import paired
+from twintrace.core.paired import PairedResult
+from twintrace.core.statistics import tidy
+from twintrace.model.errors import InvalidError, known
+from twintrace.model.workload import Aggregate, Comparison, Json, MetricAggregate, SpanAggregate
+from twintrace.workload.aggregate import check_focus
+from twintrace.workload.request import Request
+
+_POLICIES = {
+    "required": ("present",),
+    "equal": ("eq",),
+    "candidate_lte_baseline": ("lte", "candidate<=baseline"),
+    "absolute_delta": ("delta", "max_delta"),
+    "percent_delta": ("percent", "max_percent"),
+}
+
+
+class MetricGuardrail(NamedTuple):
+    metric: str
+    statistic: str
+    policy: str
+    threshold: float | None
+
+
+def parse_metric_guardrail(text: str) -> MetricGuardrail:
+    names = {alias: policy for policy, aliases in _POLICIES.items() for alias in (policy, *aliases)}
+    match = re.fullmatch(r"([^:]+?)(?:\.(min|median|max))?:([^:]+)(?::([0-9]*\.?[0-9]+))?", text.strip())
+    if not match or match[3] not in names or bool(match[4]) != names[match[3]].endswith("_delta"):
+        raise InvalidError(
+            f"--metric-guardrail `{text}` must be METRIC:POLICY, with :VALUE for a delta (policies: {known(_POLICIES)})"
+        )
+    return MetricGuardrail(match[1], match[2] or "median", names[match[3]], float(match[4]) if match[4] else None)
+
+
+def percent_change(before: float, after: float) -> float | None:
+    return tidy((after - before) / before * 100) if before else None if after else 0.0
+
+
+def is_slower(before: float, after: float, request: Request) -> bool:
+    return after - before > request.min_delta_ms and (percent_change(before, after) or 0) > request.threshold_percent
+
+
+def _without_nulls(row: Json) -> Json:
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _both(before: object, after: object, *fields: str) -> Json:
+    return {
+        f"{side}_{field}": getattr(each, field, None)
+        for field in fields
+        for side, each in (("before", before), ("after", after))
+    }
+
+
+def _delta(before: float | None, after: float | None, name: str, unit: str = "") -> Json:
+    if before is None or after is None:
+        return {}
+    return {f"{name}{unit}": tidy(after - before), f"{name}_percent": percent_change(before, after)}
+
+
+def _span_row(name: str, before: SpanAggregate | None, after: SpanAggregate | None) -> Json:
+    row: Json = {"id": name} | _both(before, after, "n", "median_ms", "avg_ms", "failures")
+    for statistic in ("median", "avg"):
+        row |= _delta(row[f"before_{statistic}_ms"], row[f"after_{statistic}_ms"], f"{statistic}_delta", "_ms")
+    return _without_nulls(row)
+
+
+def _metric_row(name: str, before: MetricAggregate | None, after: MetricAggregate | None) -> Json:
+    row: Json = {"id": name} | _both(before, after, "n", "min", "median", "max", "samples")
+    return _without_nulls(row | _delta(row["before_median"], row["after_median"], "median_delta"))
+
+
+def _guard(guardrail: MetricGuardrail, row: Json) -> Json:
+    before, after = (row.get(f"{side}_{guardrail.statistic}") for side in ("before", "after"))
+    change = _delta(before, after, "delta")
+    size = change.get("delta_percent" if guardrail.policy == "percent_delta" else "delta")
+    limits = {"required": math.inf, "equal": 0}
+    passed = size is not None and (
+        size <= 0 if "_lte_" in guardrail.policy else abs(size) <= limits.get(guardrail.policy, guardrail.threshold)
+    )
+    failure = (
+        f"{guardrail.metric} went from {before} to {after}, against {guardrail.policy}"
+        if change
+        else f"{guardrail.metric} is missing"
+    )
+    outcome = {"passed": passed, "status": "pass" if passed else "fail", "failure": None if passed else failure}
+    return _without_nulls(guardrail._asdict() | outcome | {"before_value": before, "after_value": after} | change)
+
+
+def _by_id(items: Sequence[Any]) -> dict[str, Any]:
+    return {item.id: item for item in items}
+
+
+def _status(count: int, is_judged: object) -> str | None:
+    return None if not is_judged else "fail" if count else "pass"
+
+
+def compare(
+    before: Aggregate,
+    after: Aggregate,
+    paths: tuple[str, str],
+    request: Request,
+    pairs: list[PairedResult] | None = None,
+) -> Comparison:
+    old, new = _by_id(before.spans), _by_id(after.spans)
+    rows = [_span_row(name, old.get(name), new.get(name)) for name in old | new]
+    rows.sort(
+        key=lambda row: (
+            "median_delta_ms" not in row,
+            -abs(row.get("median_delta_ms", 0)),
+            -abs(row.get("avg_delta_ms", 0)),
+            row["id"],
+        )
+    )
+    old_metrics, new_metrics = _by_id(before.metrics), _by_id(after.metrics)
+    metrics = {
+        name: _metric_row(name, old_metrics.get(name), new_metrics.get(name))
+        for name in sorted(old_metrics | new_metrics)
+    }
+    focus = list(request.focus_spans)
+    has_run = not (before.failure_count and before.failure_count == before.run_count)
+    if has_run:
+        check_focus(focus, {name for name, span in old.items() if span.n})
+        check_focus(list(request.focus_metrics), set(old_metrics), "--focus-metric")
+    judged = [
+        row for row in rows if row["id"] in focus or (pairs is not None and not focus and not request.focus_metrics)
+    ]
+
+    if pairs is None:
+        slower = [
+            row["id"]
+            for row in judged
+            if "median_delta_ms" in row and is_slower(row["before_median_ms"], row["after_median_ms"], request)
+        ]
+    else:
+        slower = [each.id for each in pairs if each.verdict == "slower"]
+    lost = [
+        row["id"]
+        for row in judged
+        if row.get("before_n")
+        and (not row.get("after_n") or _failure_share(row, "after") > _failure_share(row, "before"))
+    ]
+    lost += [name for name in request.focus_metrics if name not in new_metrics]
+    guards = [
+        _guard(each, metrics.get(each.metric, {})) for each in map(parse_metric_guardrail, request.metric_guardrails)
+    ]
+    guardrails = before.guardrails + after.guardrails
+    reasons = [f"`{name}` is slower" for name in slower] + [
+        f"`{name}` is measured less often than before" for name in lost
+    ]
+    reasons += [each["failure"] for each in guards if not each["passed"]]
+    reasons += [f"the guardrail {each.label} failed" for each in guardrails if not each.passed]
+    if pairs is not None:
+        reasons += [
+            f"{each.failure_count} of the {side}'s runs failed"
+            for side, each in (("baseline", before), ("candidate", after))
+            if each.failure_count
+        ]
+    elif (after.failure_count or 0) > (before.failure_count or 0):
+        reasons.append(f"{after.failure_count} runs failed, against {before.failure_count or 0} before")
+    code = 1 if reasons else paired.exit_code(pairs or [])
+    reasons += [f"`{each.id}` may be slower, but the pairs ran out" for each in pairs or () if each.suspected]
+    if not code and pairs == [] and not guards and not guardrails:
+        code, reasons = 2, ["no span was measured on both sides, so nothing was compared; give --span or --phase"]
+
+    classes = [{each["classification"]: each for each in side.classification_summaries} for side in (before, after)]
+    broken_guards, broken = sum(not each["passed"] for each in guards), sum(not each.passed for each in guardrails)
+    return Comparison(
+        command="trace.compare.spans",
+        status="pass" if code == 0 else "fail" if code == 1 else "inconclusive",
+        exit_code=code,
+        reasons=reasons,
+        before_path=paths[0],
+        after_path=paths[1],
+        **_both(before, after, "component", "scenario_id", "guardrails"),
+        span_count=len(rows),
+        spans=rows,
+        paired=pairs or [],
+        metrics=list(metrics.values()),
+        classification_summaries=[_class_row(name, *classes) for name in sorted(classes[0] | classes[1])],
+        focus_span_ids=focus,
+        focus_spans=judged if focus else [],
+        focus_status=_status(len(slower + lost), focus),
+        focus_regression_count=len({*slower, *(name for name in lost if name not in new or not new[name].n)})
+        if focus
+        else 0,
+        focus_failure_count=len(lost) if focus else 0,
+        guardrail_failure_count=broken,
+        guardrail_status=_status(broken, guardrails),
+        metric_guardrails=guards,
+        metric_guardrail_failure_count=broken_guards,
+        metric_guardrail_status=_status(broken_guards, guards),
+    )
+
+
+def _failure_share(row: Json, side: str) -> float:
+    return float(row[f"{side}_failures"] / (row[f"{side}_failures"] + row[f"{side}_n"]))
+
+
+def _class_row(name: str, before: dict[str, Json], after: dict[str, Json]) -> Json:
+    old, new = (side.get(name, {}).get("total_median_ms") for side in (before, after))
+    row = {
+        "classification": name,
+        "span_count": (before | after)[name].get("span_count"),
+        "before_total_median_ms": old,
+        "after_total_median_ms": new,
+    }
+    return _without_nulls(row | {"median_delta_ms": _delta(old, new, "delta").get("delta")})

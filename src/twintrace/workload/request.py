@@ -1,0 +1,41 @@
+"""What is asked of a trace, before anything has been looked up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Request:
+    """Each field is the option of `twintrace trace` with that name."""
+
+    component: str | None = None
+    scenario: str | None = None
+    path: Path | None = None
+    rig: str | None = None
+    profile: str | None = None
+    experiment: str | None = None
+    spans: Sequence[str] = ()
+    phases: Sequence[str] = ()
+    phase_preset: str | None = None
+    attach: Sequence[str] = ()
+    probes: Sequence[Mapping[str, Any]] = ()
+    overlays: Sequence[str] = ()
+    variants: Sequence[str] = ()
+    keep_overlay: bool = False
+    settings: Mapping[str, str] = field(default_factory=dict)
+    typed_settings: Mapping[str, Any] = field(default_factory=dict)
+    secret_env: Sequence[str] = ()
+    build: str | None = None
+    timeout: float = 3600
+    artifact_root: Path | None = None
+    repeat: int | None = None
+    schedule: Literal["grouped", "interleaved"] | None = None
+    max_seconds: float = 600
+    focus_spans: Sequence[str] = ()
+    focus_metrics: Sequence[str] = ()
+    metric_guardrails: Sequence[str] = ()
+    threshold_percent: float = 5
+    min_delta_ms: float = 50
+    baseline: Literal["compare", "save", "ratchet", "ignore"] = "compare"

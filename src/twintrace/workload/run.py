@@ -1,0 +1,298 @@
+"""One run of a scenario: from a new run folder to a finished envelope among the kept artifacts."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from twintrace.core.assertions import AssertionResult
+from twintrace.host.execution import Execution, Recorder, event_pipe, execute
+from twintrace.host.files import write_atomically
+from twintrace.host.store import data_folder
+from twintrace.model.base import decode, encode
+from twintrace.model.errors import InvalidError, known
+from twintrace.model.rigs import FileWatch, Step
+from twintrace.model.workload import Artifact, Json, Results
+from twintrace.workload.checks import shell
+from twintrace.workload.envelope import Additions, Envelope, locate
+from twintrace.workload.plan import Plan
+from twintrace.workload.rigs import scenario_of
+
+_UNKNOWN_SCENARIO = 3
+_LEFT_OUT = ("HOMEBOY_TRACE_HELPER_DIR", "HOMEBOY_RUNTIME_")
+
+
+@dataclass(frozen=True)
+class Run:
+    results: Results
+    envelope: bytes
+    exit_code: int
+    path: str = ""
+    """Its kept `trace.json`."""
+    failure: Json | None = None
+    hints: tuple[str, ...] = ()
+
+
+@contextmanager
+def run_folder(plan: Plan) -> Iterator[Path]:
+    """What is still there afterwards is evidence of a failure, and stays."""
+    folder = data_folder() / "work" / os.urandom(6).hex()
+    (folder / "artifacts").mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        if not folder.is_symlink():
+            plan.secrets.scrub(folder)
+            with suppress(OSError):
+                (folder / "artifacts").rmdir()
+                folder.rmdir()
+
+
+def run_once(plan: Plan, kept: Path) -> Run:
+    if plan.request.build:
+        code, output = shell(plan.request.build, plan.component.path)
+        if code:
+            raise InvalidError(
+                plan.secrets.text(f"`{plan.request.build}` exited with {code}: {output}"), "validation.build"
+            )
+    with run_folder(plan) as folder:
+        environment, faults = plan.environment(folder), list[str]()
+        with _experiment(plan, environment), _invocation(plan, folder, environment):
+            recorder = Recorder()
+            environment |= {"TWINTRACE_EVENTS": str(folder / "events"), "TWINTRACE_EPOCH_NS": str(recorder.epoch_ns)}
+            with (
+                observing(plan, recorder, folder) as failed_polls,
+                event_pipe(folder / "events", recorder, faults.append) as emitted,
+            ):
+                execution = _execute(plan, folder, environment)
+                duration = recorder.now()
+            artifacts = _collect(plan, folder, execution)
+        written = (folder / "trace.json").exists()
+        envelope = Envelope.read(folder / "trace.json") if written else blank_envelope(plan, plan.scenario)
+        error = _error(plan, execution, envelope.status == "pass", written or bool(emitted)) or next(iter(faults), None)
+        events = sorted(emitted + recorder.events, key=lambda event: event.t_ms)
+        ours = Additions(events, recorder.epoch_ns, duration, plan.spans, failed_polls, artifacts, error)
+        results, last_key = envelope.finish(ours, folder)
+        results, content = keep(plan, envelope, results, folder, kept)
+    code = (
+        0
+        if results.status == "pass"
+        else execution.exit_code
+        if execution.exit_code > 0 and not execution.timed_out
+        else 1
+    )
+    failure = None
+    if execution.exit_code:
+        failure = {"component_id": plan.component.id, "scenario_id": plan.scenario, "exit_code": code}
+        failure |= {
+            "stderr_excerpt": "\n".join(plan.secrets.text(execution.stderr).splitlines()[-20:]),
+            "artifact_root": str(kept),
+        }
+        failure |= {"last_observed_homeboy_event": last_key} if last_key else {}
+        failure |= {"path_override": str(plan.component.path)} if plan.component.overridden else {}
+    return Run(results, content, code, str(kept / "trace.json"), failure, _hints(plan) if code else ())
+
+
+def blank_envelope(plan: Plan, scenario: str) -> Envelope:
+    return Envelope(
+        msgspec.json.encode({"component_id": plan.component.id, "scenario_id": scenario, "status": "pass"}), ""
+    )
+
+
+def _execute(plan: Plan, folder: Path, environment: dict[str, str]) -> Execution:
+    try:
+        if command := plan.runner.command(plan.scenario):
+            return execute(command, plan.component.path, environment, folder, plan.request.timeout)
+        names = known(scenario_of(file.name) for file in plan.runner.files)
+        code, message = _UNKNOWN_SCENARIO, f'{plan.component.id} has no scenario "{plan.scenario}" (known: {names})'
+    except OSError as error:
+        code, message = 127, f"cannot start {error.filename}: {error.strerror}"
+    return Execution(0, code, False, 0, 0, 0, "", message)
+
+
+def _error(plan: Plan, execution: Execution, claims_pass: bool, has_evidence: bool) -> str | None:
+    code = execution.exit_code
+    if not execution.pid:
+        return execution.stderr
+    if execution.timed_out:
+        return f"the runner was stopped after {plan.request.timeout:g} s"
+    if code < 0 or (code and claims_pass):
+        return f"the runner exited with {code}" if code > 0 else f"the runner was killed by signal {-code}"
+    return None if has_evidence else "the runner wrote no results file and emitted no event, so it proved nothing"
+
+
+@contextmanager
+def observing(plan: Plan, recorder: Recorder, folder: Path) -> Iterator[list[AssertionResult]]:
+    """Probes and attachments. The list is filled afterwards with the polls whose status was asserted."""
+    watched = {probe.path for probe in plan.probes if isinstance(probe, FileWatch)}
+    probes = plan.probes + [
+        FileWatch(each.target) for each in plan.attachments if each.kind == "fswatch" and each.target not in watched
+    ]
+    observations: list[Json] = []
+
+    def observe(phase: str) -> None:
+        for attachment in plan.attachments:
+            status, data = attachment.observe()
+            recorder.emit(f"attach.{attachment.kind}", f"{phase}.{status}", **data)
+            observations.append(
+                {
+                    "phase": phase,
+                    "elapsed_ms": recorder.now(),
+                    "attachment": attachment._asdict(),
+                    "status": status,
+                    "data": data,
+                }
+            )
+
+    probing: AbstractContextManager[list[AssertionResult]] = nullcontext([])
+    if probes:
+        from twintrace.workload.probes import running
+
+        probing = running(probes, recorder, plan.expand, folder / "artifacts", plan.request.timeout)
+    with probing as verdicts:
+        observe("before")
+        yield verdicts
+    observe("after")
+    if observations:
+        write_atomically(folder / "artifacts/trace-attachments.json", encode(observations))
+
+
+@contextmanager
+def _experiment(plan: Plan, environment: dict[str, str]) -> Iterator[None]:
+    def perform(phase: str, steps: list[Step]) -> Iterator[str]:
+        for step in steps:
+            ours = {"HOMEBOY_TRACE_EXPERIMENT": str(plan.request.experiment), "HOMEBOY_TRACE_EXPERIMENT_PHASE": phase}
+            variables = environment | ours | {name: plan.expand(value) for name, value in step.env.items()}
+            code, output = shell(
+                plan.expand(step.command), Path(plan.expand(step.cwd)) if step.cwd else None, variables
+            )
+            if code:
+                yield plan.secrets.text(f"the experiment's {phase} step `{step.command}` exited with {code}: {output}")
+
+    try:
+        for failure in perform("setup", plan.experiment.setup):
+            raise InvalidError(failure)
+        yield
+    finally:
+        failures = list(perform("teardown", plan.experiment.teardown))
+    if failures:
+        raise InvalidError(failures[0])
+
+
+@contextmanager
+def _invocation(plan: Plan, folder: Path, environment: dict[str, str]) -> Iterator[None]:
+    """Private folders for an extension. They are near the root, since a socket's path must be short."""
+    if not plan.runner.script:
+        yield
+        return
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="tt-", ignore_cleanup_errors=True) as private:
+        context = {
+            "id": folder.name,
+            "state_dir": f"{private}/state",
+            "tmp_dir": f"{private}/tmp",
+            "artifact_dir": f"{folder}/artifacts",
+        }
+        for name in ("state", "tmp"):
+            Path(private, name).mkdir()
+        environment |= {f"HOMEBOY_INVOCATION_{name.upper()}": value for name, value in context.items()}
+        environment |= {
+            "HOMEBOY_INVOCATION_CONTEXT_JSON": msgspec.json.encode(context).decode(),
+            "TMPDIR": context["tmp_dir"],
+        }
+        yield
+
+
+def _collect(plan: Plan, folder: Path, execution: Execution) -> list[Artifact]:
+    for name, output in (("stdout.log", execution.stdout), ("stderr.log", execution.stderr)):
+        if output:
+            (folder / name).write_text(plan.secrets.text(output), encoding="utf-8")
+    artifacts = [Artifact("Trace attachments", "artifacts/trace-attachments.json")] if plan.attachments else []
+    for number, entry in enumerate(plan.experiment.artifacts, 1):
+        source = Path(plan.expand(entry if isinstance(entry, str) else entry.path))
+        if not source.exists():
+            raise InvalidError(f"the experiment's artifact {source} does not exist")
+        name = f"artifacts/experiment-{number}-{source.name}"
+        (shutil.copytree if source.is_dir() else shutil.copyfile)(source, folder / name)
+        artifacts.append(Artifact(source.name if isinstance(entry, str) else entry.label, name))
+    return artifacts
+
+
+def keep(plan: Plan, envelope: Envelope, results: Results, folder: Path, kept: Path) -> tuple[Results, bytes]:
+    """Moves the run folder among the kept artifacts. The results then name each artifact where it is."""
+    places = [locate(each.path, folder) or Path(each.path) for each in results.artifacts]
+    moved = [kept / place.relative_to(folder) if place.is_relative_to(folder) else place for place in places]
+    results.artifacts = [
+        msgspec.structs.replace(each, path=str(place)) for each, place in zip(results.artifacts, moved, strict=True)
+    ]
+    if "artifacts" in envelope.members:
+        envelope.members["artifacts"] = msgspec.Raw(
+            bytes(envelope.members["artifacts"]).replace(os.fsencode(folder), os.fsencode(kept))
+        )
+    content = msgspec.json.encode(envelope.members | ({"rig": plan.rig_state} if plan.rig_state else {}))
+    if plan.secrets:
+        plan.secrets.scrub(folder)
+        content = msgspec.json.encode(plan.secrets.value(msgspec.json.decode(content)))
+        results = msgspec.convert(plan.secrets.value(msgspec.to_builtins(results)), Results)
+    write_atomically(folder / "trace.json", content)
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(folder, kept)
+    # The paths that a failing workload printed should still lead somewhere.
+    if results.status != "pass":
+        folder.symlink_to(kept)
+    return results, content
+
+
+def _hints(plan: Plan) -> tuple[str, ...]:
+    runner = plan.runner
+    files = [file for file in runner.files if scenario_of(file.name) == plan.scenario]
+    files += (
+        [runner.folder / runner.manifest.trace.extension_script]
+        if runner.folder and runner.manifest.trace and runner.manifest.trace.extension_script
+        else []
+    )
+    text = b"".join(file.read_bytes() for file in files if file.is_file())
+    needed = [
+        name for name in _LEFT_OUT if name.encode() in text and not any(key.startswith(name) for key in os.environ)
+    ]
+    return tuple(
+        f"The workload uses {name}, which comes with Homeboy's own libraries and is not set by twintrace."
+        for name in needed
+    )
+
+
+class _Listed(msgspec.Struct, omit_defaults=True):
+    id: str
+    source: str | None = None
+    summary: str | None = None
+
+
+class _Listing(msgspec.Struct):
+    scenarios: list[_Listed]
+
+
+def list_scenarios(plan: Plan) -> list[Json]:
+    if not plan.runner.script:
+        firsts = {scenario_of(file.name): file for file in reversed(plan.runner.files)}
+        return [{"id": name, "source": str(file)} for name, file in reversed(firsts.items())]
+    with run_folder(plan) as folder:
+        environment, results = plan.environment(folder, listing=True), folder / "trace.json"
+        with _invocation(plan, folder, environment):
+            execution = _execute(plan, folder, environment)
+        content = results.read_bytes() if results.exists() else execution.stdout.encode()
+        shutil.rmtree(folder)
+    if execution.exit_code:
+        raise InvalidError(
+            plan.secrets.text(
+                f"listing scenarios failed with {execution.exit_code}: {execution.stderr[-2000:].strip()}"
+            )
+        )
+    listed: list[Json] = plan.secrets.value(
+        msgspec.to_builtins(decode(content, _Listing, "the runner's list").scenarios)
+    )
+    return listed

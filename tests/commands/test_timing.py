@@ -1,0 +1,43 @@
+import json
+
+from support import act
+
+CLICKS = [act(0, "activate", "button"), act(100, "activate", "button")]
+
+
+def test_a_scenario_has_spans_and_temporal_assertions(twintrace):
+    prompt = {
+        "id": "prompt",
+        "kind": "ordering",
+        "before": "dom.click",
+        "after": "state.done[data.value=true]",
+        "within_ms": 100,
+    }
+    twintrace.write("s.json", {"actions": CLICKS[:1], "temporal_assertions": [prompt]})
+    page = "<button onclick='setTimeout(() => publish({{ done: true }}), {})'>Go</button>"
+    builds = [
+        "--baseline",
+        twintrace.page("old", page.format(50)),
+        "--candidate",
+        twintrace.page("new", page.format(300)),
+    ]
+    result = twintrace("run", "s.json", *builds, "--span", "wait:action.start:state.done", "--out", "out")
+    assert result.returncode == 1
+    assert "prompt failed: 1 of 1 `dom.click` had no" in result.out
+    assert "Span wait: baseline 50 ms, candidate 300 ms" in result.out
+    assert twintrace("reduce", "out").returncode == 0
+
+
+def test_perf_catches_a_slow_handler(twintrace):
+    twintrace.write("s.json", {"actions": CLICKS, "timing": {"settleMs": 50}})
+    page = "<button onclick='const end = Date.now() + {}; while (Date.now() < end); publish({{ at: end }})'>Go</button>"
+    builds = [
+        "--baseline",
+        twintrace.page("old", page.format(0)),
+        "--candidate",
+        twintrace.page("new", page.format(80)),
+    ]
+    result = twintrace("perf", "s.json", *builds, "--json", "--out", "out", "--max-seconds", 40)
+    verdicts = {each["id"]: each["verdict"] for each in json.loads(result.out)["measures"]}
+    assert (result.returncode, verdicts["click input-to-commit"], verdicts["script-ms"]) == (1, "slower", "slower")
+    assert twintrace.read("out/perf.summary.json")["candidate"]["click input-to-commit"]["min"] >= 79
