@@ -92,7 +92,7 @@ def bombadil(work: Path, baseline: Path, candidate: Path, seconds: float) -> Tri
     finally:
         browser.stop()
     trace = work / "bombadil/trace.jsonl"
-    states = [json.loads(line) for line in trace.read_text().splitlines()] if trace.exists() else []
+    states = [json.loads(line) for line in trace.read_bytes().splitlines()] if trace.exists() else []
     if not states:
         raise RuntimeError(f"Bombadil did not run:\n{result.stdout}{result.stderr}")
     return Trial(elapsed if any(state["violations"] for state in states) else None, len(states), elapsed)

@@ -40,6 +40,12 @@ def test_an_old_fault_is_listed_apart_and_hides_no_new_one(twintrace):
     assert [finding["fingerprint"].endswith('button "Print"') for finding in result["findings"]] == [True]
 
 
+def test_a_new_way_to_an_old_symptom_is_a_finding(twintrace):
+    page = "<button onclick='if (++state.clicks >= {}) this.setAttribute(`aria-owns`, `none`)'>Go</button><script>state.clicks = 0</script>"
+    (finding,) = explore(twintrace, page.format(1), page.format(3), sessions=30)[1]["findings"]
+    assert finding["actions"] == 1
+
+
 @pytest.mark.parametrize(("requirements", "verdict"), [([], "pass"), ([{"kind": "no-errors"}], "shared-failure")])
 def test_run_fails_on_a_shared_finding_only_if_the_check_is_stated(twintrace, requirements, verdict):
     twintrace.write("s.json", {"actions": [act(0, "activate", {"text": "Save"})], "requirements": requirements})

@@ -1,5 +1,6 @@
 import json
 import signal
+import sys
 
 import pytest
 from support import wait_for
@@ -90,6 +91,19 @@ def test_one_slow_run_is_no_regression(shop):
     options = ["--repeat", 1, "--schedule", "interleaved", "--focus-span", "it", "--output-dir", "../out"]
     code, data = shop.trace("compare-variant", *BOOT, "--overlay", harmless, *options)
     assert (code, data["spans"][0]["median_delta_ms"]) == (0, 800)
+
+
+def test_each_side_runs_its_own_python_code(shop):
+    shop.write("app.py", "ms = 100\n")
+    shop.write(".gitignore", "__pycache__\n")
+    shop.timed()
+    script = shop.folder / "traces/boot.trace.sh"
+    script.write_text(script.read_text().replace("head -1 ms", f"'{sys.executable}' -c 'import app; print(app.ms)'"))
+    shop.commit()
+    patch = shop.patch("same-size.patch", "app.py", "ms = 900\n")
+    shop.trace("compare-variant", *BOOT, "--overlay", patch, "--output-dir", "../out", PYTHONDONTWRITEBYTECODE="")
+    spans = [shop.read(f"../out/{side}.json")["spans"][0] for side in ("baseline", "variant")]
+    assert [(span["min_ms"], span["max_ms"]) for span in spans] == [(100, 100), (900, 900)]
 
 
 def test_a_comparison_with_no_span_is_no_pass(shop):

@@ -1,16 +1,28 @@
 // What the clock cannot hold. Each is noted when the page uses it, and requests are at least waited for.
-import { listen, type Realm, realNow, sleep, wrap, wrapConstructor } from "./natives";
+import { clearRealTimeout, listen, nextTask, type Realm, realNow, realTimeout, wrap, wrapConstructor } from "./natives";
 import { escaped, page, run } from "./run";
 
 const REQUEST_PATIENCE_MS = 2000;
 const requests = new Set<object>();
+let onAnswer = () => {};
 
 export const hasRequests = () => requests.size > 0;
 
 /** The clock stands still until responses are in, so the speed of a server does not show in a recording. */
 export async function awaitRequests(): Promise<void> {
-  const deadline = realNow() + REQUEST_PATIENCE_MS;
-  while (requests.size && realNow() < deadline && !page.leaving) await sleep(1);
+  let isPatient = true;
+  const timer = realTimeout(() => {
+    isPatient = false;
+    onAnswer();
+  }, REQUEST_PATIENCE_MS);
+  while (requests.size && isPatient) {
+    await new Promise<void>((resume) => {
+      onAnswer = resume;
+    });
+    // Its handler may go straight on to read the body, or to make the next request.
+    await nextTask();
+  }
+  clearRealTimeout(timer);
   if (requests.size) escaped("slow-request");
   requests.clear();
 }
@@ -22,6 +34,7 @@ function beginRequest(): () => void {
   return () => {
     requests.delete(request);
     page.worked = true;
+    onAnswer();
   };
 }
 

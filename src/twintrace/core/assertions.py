@@ -5,7 +5,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from itertools import islice
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -16,7 +16,8 @@ from twintrace.core.timeline import Event, Time
 
 MOST_LISTED = 100
 
-Bound = Annotated[int, msgspec.Meta(ge=0)]
+Bound = Time
+"""JSON has one kind of number, so 1.0 is as good a bound as 1."""
 Status = Literal["pass", "fail", "error"]
 
 

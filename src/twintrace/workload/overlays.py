@@ -107,6 +107,7 @@ def _apply(overlay: Overlay, holders: dict[Path, _Holder], keep: bool) -> Applie
     write_atomically(journal / "holder.json", encode(holder))
     if (result := try_git(checkout, "apply", "--whitespace=nowarn", *options, given=patch)).returncode:
         raise _misfit(overlay, result.stderr)
+    _forget_bytecode(checkout, files)
     return AppliedOverlay(
         variant=overlay.variant,
         component_id=overlay.component_id,
@@ -115,6 +116,14 @@ def _apply(overlay: Overlay, holders: dict[Path, _Holder], keep: bool) -> Applie
         touched_files=[os.path.relpath(name, inner) for name in files],
         kept=keep,
     )
+
+
+def _forget_bytecode(checkout: Path, files: list[str]) -> None:
+    """Python trusts its cache if the size and the second are the same, and would run the other side's code."""
+    for source in (checkout / name for name in files if name.endswith(".py")):
+        for cached in source.parent.glob("__pycache__/*.pyc"):
+            if cached.name.startswith(f"{source.stem}."):
+                cached.unlink(missing_ok=True)
 
 
 def _misfit(overlay: Overlay, complaint: bytes) -> InvalidError:
@@ -146,6 +155,7 @@ def _undo(journal: Path) -> str | None:
                 name = holder.overlay_paths[len(holder.options) - 1]
                 return f"{name} is still on {checkout}, since its lines have been edited"
             holder.options.pop()
+            _forget_bytecode(checkout, holder.touched_files)
             write_atomically(journal / "holder.json", encode(holder))
     shutil.rmtree(journal, ignore_errors=True)
     return None

@@ -232,4 +232,4 @@ def check_ready(plan: Plan) -> None:
         elif checkout_state(path).get("dirty"):
             problems.append(f"the dependency {dependency.id} at {path} has uncommitted changes")
     if problems:
-        raise InvalidError(f"the rig {rig.id} is not ready: {'; '.join(problems)}")
+        raise InvalidError(plan.secrets.text(f"the rig {rig.id} is not ready: {'; '.join(problems)}"))

@@ -20,7 +20,8 @@ from twintrace.model.scenario import Scenario
 
 _BUDGET = Budget(max_attempts=60, max_seconds=30, confirm_runs=2, reproduction_runs=3)
 _MOST_TRIES = 3
-_OTHER_PACES = (0.25, 0.5, 2, 4)
+_MOST_LOOKS_AT_AN_OLD_SYMPTOM = 10
+_OTHER_PACES = (0.25, 0.5, 0.75, 1.5, 2, 4)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Triage:
     unconfirmed: dict[str, str] = field(default_factory=dict)
     _settled: set[str] = field(default_factory=set)
     _tries: Counter[str] = field(default_factory=Counter)
+    _old: Counter[str] = field(default_factory=Counter)
     _faults: list[tuple[str, frozenset[str]]] = field(default_factory=list)
 
     def is_news(self, session: Replay, violation: Violation) -> bool:
@@ -48,14 +50,16 @@ class Triage:
 
     def investigate(self, session: Replay, violation: Violation) -> Confirmed | None:
         fingerprint, scenario = violation.fingerprint, session.scenario
-        self._tries[fingerprint] += 1
-        if session.recording.invalid:
-            scenario = structs.replace(scenario, actions=scenario.actions[: max(1, violation.actions_done)])
+        # What a session did afterwards could make the baseline show the same, for reasons of its own.
+        if session.recording.invalid or violation.built_in:
+            fixed = sum(action.setup for action in scenario.actions)
+            scenario = structs.replace(scenario, actions=scenario.actions[: max(1, fixed, violation.actions_done)])
         baseline = self._on_baseline(scenario, violation)
         is_old = bool(baseline and baseline.violation(fingerprint))
         if violation.built_in and (is_old or fingerprint in self.stage.accepted):
             self._is_old(violation)
             return None
+        self._tries[fingerprint] += 1
         regression = bool(baseline and not baseline.invalid and not is_old)
         # One race leaves different things behind after different actions, and any of them will do to show it.
         is_loose = violation.requirement == "pace-independent" and self._tries[fingerprint] == 1
@@ -70,13 +74,12 @@ class Triage:
         if shown.fingerprint != fingerprint and not self.is_news(replay, shown):
             return None
         violation, fingerprint, reduction.fingerprint = shown, shown.fingerprint, shown.fingerprint
-        self._settled.add(fingerprint)
-        self._faults.append(_fault(replay, violation))
         baseline = self._on_baseline(reduced, violation)
         if violation.built_in and fingerprint in self.stage.accepted:
             self._is_old(violation)
         elif baseline and baseline.invalid:
             way = f"The baseline cannot follow ({baseline.invalid.reason})"
+            self._explain(replay, violation)
             self.divergences.append(f"{way} to where the candidate showed this: {violation.sentence}")
         elif (
             violation.built_in
@@ -85,12 +88,24 @@ class Triage:
         ):
             self._is_old(violation)
         else:
+            self._explain(replay, violation)
+            self.already_present[:] = [each for each in self.already_present if each.fingerprint != fingerprint]
             return Confirmed(reduced, reduction)
         return None
 
-    def _is_old(self, violation: Violation) -> None:
+    def _explain(self, replay: Replay, violation: Violation) -> None:
         self._settled.add(violation.fingerprint)
-        self.already_present.append(Sighting(violation.requirement, violation.fingerprint, violation.sentence))
+        self._faults.append(_fault(replay, violation))
+
+    def _is_old(self, violation: Violation) -> None:
+        """A new fault can have the same symptom as an old one, so later ways to that symptom are tried as well."""
+        fingerprint = violation.fingerprint
+        self._old[fingerprint] += 1
+        if self._old[fingerprint] == 1:
+            self.already_present.append(Sighting(violation.requirement, fingerprint, violation.sentence))
+        is_certain = not violation.actions_done or fingerprint in self.stage.accepted
+        if is_certain or self._old[fingerprint] >= _MOST_LOOKS_AT_AN_OLD_SYMPTOM:
+            self._settled.add(fingerprint)
 
     def _on_baseline(self, scenario: Scenario, violation: Violation) -> Judgement | None:
         if "baseline" not in self.stage.sites:
