@@ -40,4 +40,4 @@ def print_table(rows: Iterable[Row]) -> None:
     print("| Work | twintrace | Beside | | Ratio |\n|---|---|---|---|---|")
     for work, ours, beside, theirs, unit in rows:
         ratio = f"{ours / theirs:.3g}" if theirs else "-"
-        print(f"| {work} | {ours:.3g} {unit} | {beside} | {theirs:.3g} {unit} | {ratio} |", flush=True)
+        print(f"| {work} | {ours:.4g} {unit} | {beside} | {theirs:.4g} {unit} | {ratio} |", flush=True)

@@ -25,7 +25,7 @@ from twintrace.workload.secrets import Secrets
 Named = TypeVar("Named")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Plan:
     request: Request
     """With its profile filled in."""

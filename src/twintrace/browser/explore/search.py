@@ -107,8 +107,9 @@ class Search:
         if self._paths and self._random.random() < _SHARE_FROM_A_PATH:
             state = self._random.choices(list(self._paths), [1 / self._visits[state] for state in self._paths])[0]
             path = self._paths[state]
-        # Each suspicion is looked into twice, since what came before may matter.
+        # Each suspicion is looked into twice, since what came before may matter, and not at all once it is proved.
         cleared = frozenset(topic for topic, count in self._topics.items() if count >= 2)
+        cleared |= {finding.fingerprint.split("/", 2)[2] for finding in self._result.findings}
         seed = f"{self._result.seed} {number}"
         return SessionJob(self._start, self._stage.sites["candidate"], seed, path, dict(self._tried), cleared)
 

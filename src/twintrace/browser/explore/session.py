@@ -80,7 +80,9 @@ class SessionJob:
     def _is_wanted(self, variation: Variation, recording: Recording) -> bool:
         """There will be other sessions, so one need not follow up everything, nor what others have."""
         done = sum(companion.variation.purpose == "repeat" for companion in recording.companions)
-        is_cleared = bool(variation.topics) and self.cleared.issuperset(variation.topics)
+        is_cleared = bool(variation.topics) and all(
+            topic in self.cleared or topic.rpartition(" by ")[0] in self.cleared for topic in variation.topics
+        )
         return not is_cleared and not (done and variation.purpose == "repeat")
 
 

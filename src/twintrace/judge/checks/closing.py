@@ -48,8 +48,8 @@ def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, list[str]]]
         start, latest[end.page.view] = latest.get(end.page.view), end
         if not start or start.done == end.done:
             continue
-        kept = {" ".join(suspect) for suspect in _resources(trail, end.page) - _resources(trail, start.page)}
-        kept |= {f"elements {trail.place_of(start.done)}"} if end.page.top_level > start.page.top_level else set()
+        kept = {" from ".join(suspect) for suspect in _resources(trail, end.page) - _resources(trail, start.page)}
+        kept |= {f"elements from {trail.place_of(start.done)}"} if end.page.top_level > start.page.top_level else set()
         # What is left behind may depend on the way of closing.
         topics = sorted(f"{suspect} by {trail.acts[end.done - 1].action.type}" for suspect in kept)
         if not raised.issuperset(topics):
