@@ -6,10 +6,10 @@ import os
 import re
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from twintrace.host.execution import Recorder
 from twintrace.host.files import write_atomically
@@ -80,9 +80,7 @@ def _output(plan: Plan, run: runs.Run, applied: list[AppliedOverlay], evidence: 
         hints=list(run.hints),
         profile=plan.secrets.value(plan.profile),
         evidence=evidence,
-        span_summaries=[
-            msgspec.structs.replace(span, metadata=metadata.get(span.id)) for span in run.results.span_results
-        ],
+        span_summaries=[replace(span, metadata=metadata.get(span.id)) for span in run.results.span_results],
         toolchain=toolchain,
         secret_env=plan.secrets.record(),
         finished=run.results,

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Any, NoReturn
 
 import click
+import msgspec
 
 from twintrace.cli.output import echo, echo_json, harmless
 from twintrace.model.base import encode
@@ -15,8 +15,7 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Json, RunOutput
 
 
-@dataclass(frozen=True)
-class Printer:
+class Printer(msgspec.Struct, frozen=True):
     command: str
     form: str | None
     report: str | None

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from twintrace.api import tracing
 from twintrace.api.tracing import Request
@@ -74,7 +74,7 @@ def _request(words: list[str], options: Options) -> Request:
         artifact_root=options["artifact_root"] or click.get_current_context().find_root().params.get("artifact_root"),
         baseline=modes[0] if modes else "compare",
     )
-    return Request(**{name: options[name] for name in Request.__dataclass_fields__ if name in options} | worked_out)
+    return Request(**{name: options[name] for name in Request.__struct_fields__ if name in options} | worked_out)
 
 
 def _refuse(message: str, code: str = "validation.invalid_argument") -> Any:

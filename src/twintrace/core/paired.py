@@ -6,7 +6,6 @@ chance under 1 / (100 k), however often it is looked at. With k measures, false 
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
@@ -24,8 +23,7 @@ _MOST_PAIRS = 200
 _TRIES_FOR_A_SAMPLE = 3
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(msgspec.Struct, frozen=True):
     threshold_percent: float = 5
     min_delta: float = 0
     repeat: int | None = None

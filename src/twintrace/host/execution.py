@@ -8,10 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import IO, Any
+
+import msgspec
 
 from twintrace.core.timeline import Event
 from twintrace.host.processes import Child
@@ -45,8 +46,7 @@ class Recorder:
         )
 
 
-@dataclass(frozen=True)
-class Execution:
+class Execution(msgspec.Struct, frozen=True):
     pid: int
     exit_code: int
     """Negative for a signal."""

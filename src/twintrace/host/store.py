@@ -8,10 +8,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
+
+import msgspec
 
 from twintrace.model.errors import InvalidError
 
@@ -36,14 +37,13 @@ COMMIT;
 """
 
 
-@dataclass
-class RunRecord:
+class RunRecord(msgspec.Struct):
     """What the command fills in as it goes. It stays an `error` unless the command says otherwise."""
 
     id: str
     status: Literal["pass", "fail", "error"] = "error"
     git_sha: str | None = None
-    metadata: dict[str, object] = field(default_factory=dict)
+    metadata: dict[str, object] = {}
 
     def conclude(self, exit_code: int, **metadata: object) -> None:
         self.status = "pass" if exit_code == 0 else "fail" if exit_code == 1 else "error"

@@ -4,7 +4,6 @@ Its members are carried along as raw JSON, so unknown ones are kept, and a large
 """
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +29,7 @@ class _Written(Results, kw_only=True):
     started_unix_ms: float | None = None
 
 
-@dataclass(frozen=True)
-class Additions:
+class Additions(msgspec.Struct, frozen=True):
     """What we saw of the run ourselves."""
 
     events: list[Event]

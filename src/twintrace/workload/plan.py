@@ -3,9 +3,11 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
 
 from twintrace.core.spans import SpanDefinition, parse_span, phase_spans
 from twintrace.host.git import checkout_state
@@ -25,8 +27,7 @@ from twintrace.workload.secrets import Secrets
 Named = TypeVar("Named")
 
 
-@dataclass(eq=False, repr=False)
-class Plan:
+class Plan(msgspec.Struct):
     request: Request
     """With its profile filled in."""
     component: Component
@@ -43,7 +44,7 @@ class Plan:
     secrets: Secrets
     profile: Json | None
     rig_state: Json | None
-    extra_environment: dict[str, str] = field(default_factory=dict)
+    extra_environment: dict[str, str] = {}
 
     @property
     def scenario(self) -> str:

@@ -1,13 +1,13 @@
 """What is asked of a trace, before anything has been looked up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
 
-@dataclass(frozen=True)
-class Request:
+
+class Request(msgspec.Struct, frozen=True):
     """Each field is the option of `twintrace trace` with that name."""
 
     component: str | None = None
@@ -24,8 +24,8 @@ class Request:
     overlays: Sequence[str] = ()
     variants: Sequence[str] = ()
     keep_overlay: bool = False
-    settings: Mapping[str, str] = field(default_factory=dict)
-    typed_settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, str] = {}
+    typed_settings: Mapping[str, Any] = {}
     secret_env: Sequence[str] = ()
     build: str | None = None
     timeout: float = 3600

@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from twintrace.host.files import read_json
 from twintrace.host.git import checkout_state
@@ -32,12 +33,11 @@ def scenario_of(path: str) -> str:
     return name.partition(".trace.")[0] if ".trace." in name else Path(name).stem
 
 
-@dataclass(frozen=True)
-class Rig:
+class Rig(msgspec.Struct, frozen=True):
     id: str
     file: RigFile
     package_root: Path
-    overrides: dict[str, Path] = field(default_factory=dict)
+    overrides: dict[str, Path] = {}
 
     def expand(self, text: str, within: tuple[str, ...] = ()) -> str:
         """In one pass, so that what a variable holds is never expanded again."""

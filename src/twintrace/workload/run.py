@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -26,8 +25,7 @@ _UNKNOWN_SCENARIO = 3
 _LEFT_OUT = ("HOMEBOY_TRACE_HELPER_DIR", "HOMEBOY_RUNTIME_")
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(msgspec.Struct, frozen=True):
     results: Results
     envelope: bytes
     exit_code: int

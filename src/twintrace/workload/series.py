@@ -4,8 +4,10 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
 from itertools import count
+
+import msgspec
+from msgspec.structs import replace
 
 from twintrace.core.paired import PairedResult, Rules, run_pairs
 from twintrace.host.git import remove_abandoned_worktrees
@@ -27,8 +29,7 @@ def toss() -> bool:
     return os.urandom(1) < b"\x80"
 
 
-@dataclass(frozen=True)
-class Paired:
+class Paired(msgspec.Struct, frozen=True):
     sides: tuple[Aggregate, Aggregate]
     results: list[PairedResult]
     order: list[Json]

@@ -1,8 +1,9 @@
 """Finds the fewest hunks of a patch that fail or slow a scenario."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from twintrace.core.patches import Hunk, join_patch
 from twintrace.core.shrink import Outcome
