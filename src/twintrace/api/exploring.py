@@ -13,6 +13,7 @@ from twintrace.browser.builds import Build
 from twintrace.browser.explore.search import Bounds, Search
 from twintrace.browser.explore.triage import Confirmed
 from twintrace.browser.stage import Stage
+from twintrace.core.words import counted
 from twintrace.host.files import read_json, write_atomically
 from twintrace.host.run_folder import REDUCED_SCENARIO, REDUCTION, RunFolder
 from twintrace.host.store import recorded
@@ -118,11 +119,10 @@ def _saved(
 
 
 def _conclude(result: Exploration, stopped_by: str | None, *, compared: bool) -> None:
-    effort = f"{result.actions} actions in {result.sessions} session{'s' * (result.sessions != 1)}"
-    count = len(result.findings)
+    effort, count = result.effort, len(result.findings)
     if count:
         result.verdict = "regression" if compared else "fail"
-        result.sentence = f"{count} finding{'s' * (count > 1)} from {effort}."
+        result.sentence = f"{counted(count, 'finding')} from {effort}."
         result.notes += [stopped_by] if stopped_by else []
     elif stopped_by or not result.actions:
         result.verdict, result.sentence = "invalid", stopped_by or "The search ended before any action was done."

@@ -47,8 +47,7 @@ def explore(
     with gentle_interrupt() as cancelled, status_line("Exploring", _SECONDS_BETWEEN_LOG_LINES) as show:
 
         def on_progress(so_far: Exploration) -> None:
-            effort = f"{so_far.actions} actions in {so_far.sessions} sessions"
-            show(f"{so_far.seconds:.0f} s: {effort}, {len(so_far.findings)} found")
+            show(f"{so_far.seconds:.0f} s: {so_far.effort}, {len(so_far.findings)} found")
 
         result = api.explore(
             baseline=baseline,

@@ -8,6 +8,7 @@ from twintrace.api import recording as api
 from twintrace.cli.options import PATH, registry_option
 from twintrace.cli.output import echo
 from twintrace.cli.progress import gentle_interrupt
+from twintrace.core.words import counted
 
 
 @click.command()
@@ -24,4 +25,4 @@ def record(build: str, out: Path, registry: Path) -> None:
             cancelled=cancelled,
             on_open=lambda: echo("Recording. Close the window or press Ctrl-C to finish.", error=True),
         )
-    echo(f"Wrote {len(actions)} action{'s' * (len(actions) != 1)} to {out}.")
+    echo(f"Wrote {counted(len(actions), 'action')} to {out}.")

@@ -7,6 +7,7 @@ import click
 from twintrace.api import inputs
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
+from twintrace.core.words import counted
 from twintrace.model.scenario import Scenario
 
 
@@ -20,4 +21,4 @@ def validate(files: tuple[Path, ...]) -> None:
             counts = {"action": len(found.all_actions), "requirement": len(found.requirements)}
         else:
             counts = {"build": len(found.builds)}
-        echo(f"{found.id}: {', '.join(f'{count} {noun}' + 's' * (count != 1) for noun, count in counts.items())}")
+        echo(f"{found.id}: {', '.join(counted(count, noun) for noun, count in counts.items())}")

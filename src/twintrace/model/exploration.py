@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from twintrace.core.words import counted
 from twintrace.model.base import Written
 from twintrace.model.results import EXIT_CODES, Verdict
 
@@ -35,6 +36,10 @@ class Exploration(msgspec.Struct, kw_only=True):
     already_present: list[Sighting] = []
     divergences: list[str] = []
     notes: list[str] = []
+
+    @property
+    def effort(self) -> str:
+        return f"{counted(self.actions, 'action')} in {counted(self.sessions, 'session')}"
 
     @property
     def exit_code(self) -> int:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from twintrace.core.shrink import Outcome
+from twintrace.core.words import counted
 from twintrace.model.base import Saved
 from twintrace.model.results import Comparison, Recording, Side
 from twintrace.model.scenario import FixtureIdentity, Mode, Scenario, Viewport
@@ -144,8 +145,8 @@ class Reduction(Saved, kw_only=True):
         return (
             "The page fails with no action at all. "
             * self.needs_no_action
-            + f"From {self.original_actions} action{'s' * (self.original_actions > 1)} to {self.reduced_actions} "
-            f"in {self.attempts} attempt{'s' * (self.attempts != 1)}{early.get(str(self.stopped), '')}: "
+            + f"From {counted(self.original_actions, 'action')} to {self.reduced_actions} "
+            f"in {counted(self.attempts, 'attempt')}{early.get(str(self.stopped), '')}: "
             f"reproduced {reduced.reproduced} of {reduced.runs}"
             + (f", baseline {baseline.reproduced} of {baseline.runs}" if baseline.runs else "")
         )

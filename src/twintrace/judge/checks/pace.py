@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
+from twintrace.core.words import listed
 from twintrace.judge.checks.trail import Act, Trail
 from twintrace.judge.history import Breach, Findings
 from twintrace.model import actions
@@ -80,7 +81,7 @@ def pace_independent(trail: Trail) -> Findings:
         volatile = {difference.path for difference in _compare(calm, slower, every=True)}
         differences = _compare(trail, calm, volatile)
         if differences and not _is_explained_by_ignoring(trail, hurried, volatile):
-            culprits = " and ".join(str(act.index + 1) for act in hurried)
+            culprits = listed(act.index + 1 for act in hurried)
             when = f"action {culprits} waits" if len(hurried) == 1 else f"actions {culprits} wait"
             for kind, _, item, words in differences[:_MOST_REPORTED]:
                 what = f"{item.called} {words}, unlike when {when} for the page to settle"
@@ -208,8 +209,11 @@ def _content_differences(one: Survey, other: Survey, every: bool) -> Iterator[Di
                 "extra", path, item, "ended with other text" if path in rewritten else "was left on the page"
             )
         elif name not in extra and item.state != theirs[name].item.state:
-            states = [state or "nothing" for state in (item.state, theirs[name].item.state)]
-            yield Difference("state", path, item, f"ended with {states[0]} in place of {states[1]}")
+            calm = theirs[name].item.state
+            words = (
+                f"ended as {item.state}" + f" and not {calm}" * bool(calm) if item.state else f"did not end as {calm}"
+            )
+            yield Difference("state", path, item, words)
     for name, (item, path, parent) in theirs.items():
         if name in missing and (every or (parent not in missing and path not in rewritten)):
             yield Difference("missing", path, item, "was missing at the end")
