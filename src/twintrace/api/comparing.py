@@ -3,9 +3,10 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
+
+from msgspec.structs import replace
 
 from twintrace.api.tracing import batch_result, new_folder, planned, quietly, slug, write_summary
 from twintrace.core.patches import join_patch, split_patch

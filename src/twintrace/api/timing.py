@@ -3,9 +3,10 @@
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from twintrace.core.paired import Measures, PairedResult, PairedTest, exit_code, run_pairs
 from twintrace.core.paired import Rules as Rules
