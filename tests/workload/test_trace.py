@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -171,17 +172,13 @@ def test_text_on_a_terminal_and_markdown_keeps_text_as_text(shop):
     assert "| not exercised |" in report
     assert "nearest keys: `s.a`" in report
     terminal, follower = os.openpty()
-    pid = os.posix_spawn(
-        sys.executable,
-        ["python", "-m", "twintrace", "trace", str(shop.folder), "boot"],
-        os.environ,
-        file_actions=[(os.POSIX_SPAWN_DUP2, follower, 1)],
-    )
-    shown = os.read(terminal, 200)
+    with subprocess.Popen([sys.executable, "-m", "twintrace", "trace", shop.folder, "boot"], stdout=follower):
+        # With our end closed, a command that prints nothing ends the read.
+        os.close(follower)
+        shown = os.read(terminal, 200)
+        os.close(terminal)
     assert b"Trace" in shown
     assert b"schema" not in shown
-    os.close(terminal)
-    os.waitpid(pid, 0)
 
 
 def test_repeats_are_summed_up_and_errors_give_no_samples(shop):
