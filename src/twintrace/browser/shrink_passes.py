@@ -60,8 +60,7 @@ class Passes:
         delete_runs(shrinker, self._removable)
 
     def delete_by_evidence(self, shrinker: Shrinker[Kept]) -> None:
-        while shrinker.adopt_first(self._likely_deletions(shrinker.best)):
-            pass
+        shrinker.descend(self._likely_deletions)
 
     def _likely_deletions(self, cut: Cut) -> Iterator[Cut]:
         """Best first. Each also drops what came after the failure, which cannot have caused it."""
@@ -89,12 +88,10 @@ class Passes:
                     for characters in (1, kept.characters // 2, kept.characters - 1):
                         yield (*cut[:place], kept._replace(characters=characters), *cut[place + 1 :])
 
-        while shrinker.adopt_first(shorter(shrinker.best)):
-            pass
+        shrinker.descend(shorter)
 
     def shorten_gaps(self, shrinker: Shrinker[Kept]) -> None:
-        while shrinker.adopt_first(self._shorter_gaps(shrinker.best)):
-            pass
+        shrinker.descend(self._shorter_gaps)
 
     def _shorter_gaps(self, cut: Cut) -> Iterator[Cut]:
         """Only idle time is cut, so that a gap which interrupts something is a sign of a race and not of shrinking."""

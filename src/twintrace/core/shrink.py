@@ -67,6 +67,11 @@ class Shrinker(Generic[Item]):
             for shrink_pass in passes:
                 shrink_pass(self)
 
+    def descend(self, candidates_from: Callable[[tuple[Item, ...]], Iterable[tuple[Item, ...]]]) -> None:
+        """Asks each new best case for candidates, until none of them fails."""
+        while self.adopt_first(candidates_from(self.best)):
+            pass
+
     def adopt_first(self, candidates: Iterable[tuple[Item, ...]]) -> bool:
         """Makes the first candidate that fails the best case, and says whether there was one."""
         untried = (case for case in candidates if case and case != self.best and case not in self.attempts)
@@ -125,8 +130,7 @@ def keep_runs(shrinker: Shrinker[Item]) -> None:
         for size in (-(-len(case) // count) for count in (2, 4, 8)):
             yield from (case[first : first + size] for first in range(0, len(case), size))
 
-    while shrinker.adopt_first(parts(shrinker.best)):
-        pass
+    shrinker.descend(parts)
 
 
 def delete_pairs(shrinker: Shrinker[Item], most_items: int = 8) -> None:
