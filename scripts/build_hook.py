@@ -1,4 +1,4 @@
-"""Bundles the page agent and the demo while the wheel is built, with a Node that comes from PyPI."""
+"""Bundles the page agent, the viewer and the demo while the wheel is built, with a Node that comes from PyPI."""
 
 import shutil
 import subprocess

@@ -1,8 +1,8 @@
-// Bundles the page agent and the demo into the package, or with `corpus`, every build in examples/.
+// Bundles the page agent, the viewer and the demo into the package, or with `corpus`, every build in examples/.
 //
 //     node scripts/bundle.mjs package OUT
 //     node scripts/bundle.mjs corpus
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
@@ -47,8 +47,6 @@ function notices(results) {
 }
 
 async function buildPackage(out) {
-  rmSync(out, { recursive: true, force: true });
-  mkdirSync(out, { recursive: true });
   const results = await Promise.all([
     build({
       ...common,
@@ -58,6 +56,7 @@ async function buildPackage(out) {
       banner: { js: `window.__traceAgent = () => { const { ${keptGlobals} } = window;` },
       footer: { js: "};" },
     }),
+    build({ ...common, entryPoints: ["web/viewer/main.tsx"], outfile: join(out, "viewer.js") }),
     buildPage("inspector", "correct", join(out, "demo/baseline")),
     buildPage("inspector", "stale-origin", join(out, "demo/candidate")),
   ]);

@@ -1,4 +1,7 @@
-"""Writes the JSON Schemas that ship for editors, and prints the one that the agent's types are made from."""
+"""Writes the JSON Schemas that ship for editors, and prints the one that TypeScript types are made from.
+
+python scripts/generate.py agent|viewer
+"""
 
 import json
 import sys
@@ -11,6 +14,7 @@ from twintrace.model.exploration import Accepted
 from twintrace.model.fixtures import FixtureManifest, Registry
 from twintrace.model.scenario import Scenario
 from twintrace.model.survey import Landing, Survey
+from twintrace.model.trace_views import TraceView
 
 SHIPPED = {"scenario": Scenario, "fixture": FixtureManifest, "registry": Registry, "accepted": Accepted}
 
@@ -23,6 +27,10 @@ class Protocol(msgspec.Struct):
     landing: Landing
 
 
+class Pages(msgspec.Struct):
+    view: TraceView
+
+
 def shipped_schema(shape: type) -> str:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(shape)}
     return json.dumps(schema, separators=(",", ":")) + "\n"
@@ -31,5 +39,6 @@ def shipped_schema(shape: type) -> str:
 if __name__ == "__main__":
     for name, shape in SHIPPED.items():
         Path(__file__).parents[1].joinpath(f"src/twintrace/schemas/{name}.json").write_text(shipped_schema(shape))
-    protocol = msgspec.json.schema(Protocol)
-    json.dump({**protocol["$defs"].pop("Protocol"), "$defs": protocol["$defs"]}, sys.stdout)
+    root = {"agent": Protocol, "viewer": Pages}[sys.argv[1]]
+    definitions = msgspec.json.schema(root)["$defs"]
+    json.dump({**definitions.pop(root.__name__), "$defs": definitions}, sys.stdout)
