@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from twintrace.api.comparing import compare_files, compare_targets, compare_variant, reduce_patch, variant_matrix
     from twintrace.api.exploring import explore
+    from twintrace.api.exporting import export
     from twintrace.api.reducing import reduce
+    from twintrace.api.reports import junit, markdown
     from twintrace.api.running import replay, run
     from twintrace.api.staging import Access
     from twintrace.api.timing import bench, perf
@@ -27,6 +29,9 @@ __all__ = [
     "compare_targets",
     "compare_variant",
     "explore",
+    "export",
+    "junit",
+    "markdown",
     "matrix",
     "observe",
     "perf",
@@ -38,7 +43,7 @@ __all__ = [
     "trace_repeatedly",
     "variant_matrix",
 ]
-_HOMES = ("tracing", "comparing", "timing", "running", "reducing", "exploring")
+_HOMES = ("tracing", "comparing", "timing", "running", "reducing", "exploring", "reports", "exporting")
 
 
 def __getattr__(name: str) -> object:

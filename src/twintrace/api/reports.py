@@ -1,8 +1,81 @@
-"""Results as Markdown."""
+"""Results as Markdown and as JUnit XML."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from twintrace.host.files import write_atomically
+from twintrace.model.errors import InvalidError
+from twintrace.report.junit import traces as trace_suites
+from twintrace.report.junit.writing import Suite, document, stopped
 from twintrace.report.markdown import render
+
+if TYPE_CHECKING:
+    from twintrace.report.markdown.runs import SavedRun
 
 
 def markdown(result: object) -> str:
-    """For the result of any trace, comparison or timing."""
-    return render(result)
+    """For the result of any run, exploration, trace, comparison or timing."""
+    if trace_suites.is_trace(result):
+        return render(result)
+    # Imported late, like all that is about browsers, so that `trace` does not pay for it.
+    from twintrace.api.running import RunResult
+    from twintrace.model.exploration import Exploration
+    from twintrace.report.markdown import runs
+
+    if isinstance(result, Exploration):
+        return runs.render_exploration(result, [_saved(Path(each.scenario).parent) for each in result.findings])
+    if isinstance(result, RunResult):
+        saved = _saved(result.folder)
+        is_replay = result.comparison != saved.original.comparison
+        return runs.render_run(runs.SavedRun(saved.folder, saved.replay_command, result.case) if is_replay else saved)
+    raise InvalidError(f"there is no report for a {type(result).__name__}")
+
+
+def _saved(path: Path) -> "SavedRun":
+    from twintrace.host.run_folder import RunFolder
+    from twintrace.report.markdown.runs import SavedRun
+
+    folder = RunFolder(path)
+    cases = [folder.case(name) for name in folder.cases()]
+    command = folder.manifest.reproduce or folder.manifest.command
+    return SavedRun(str(path), command, cases[0], cases[1] if cases[1:] else None)
+
+
+def junit(*results: object) -> bytes:
+    """One document, with a `<testsuite>` for each result."""
+    return document(map(_suite, results))
+
+
+def _suite(result: object) -> Suite:
+    if trace_suites.is_trace(result):
+        return trace_suites.suite(result)
+    from twintrace.api.running import RunResult
+    from twintrace.model.exploration import Exploration
+    from twintrace.report.junit import runs
+
+    if isinstance(result, Exploration):
+        return runs.exploration_suite(result)
+    if isinstance(result, RunResult):
+        return runs.run_suite(result.case)
+    raise InvalidError(f"there is no report for a {type(result).__name__}")
+
+
+def write_junit(result: object, path: Path) -> None:
+    _replace_junit(path, junit(result))
+
+
+def write_junit_error(command: str, message: str, path: Path) -> None:
+    """For a command that has no result."""
+    _replace_junit(path, document([stopped(f"twintrace {command}", message)]))
+
+
+def _replace_junit(path: Path, content: bytes) -> None:
+    """A slip such as `--junit scenario.json` must not cost the scenario."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(4096)
+        if start.strip() and b"<testsuite" not in start:
+            raise InvalidError(f"{path} exists and is not a JUnit file; choose another --junit")
+    elif path.exists():
+        raise InvalidError(f"{path} is not a regular file; choose another --junit")
+    write_atomically(path, content)

@@ -4,8 +4,10 @@ import atexit
 import gc
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,8 +17,18 @@ from twintrace.model.errors import InvalidError
 
 COMMANDS = (
     *("demo", "explore", "record", "run", "reduce", "replay", "perf", "trace", "bench", "rig"),
-    *("accept", "report", "serve", "validate", "verify", "fixtures", "doctor"),
+    *("accept", "report", "export", "serve", "validate", "verify", "fixtures", "doctor"),
 )
+_LENIENTLY: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True}
+
+
+def _leave_error(context: click.Context, message: str) -> None:
+    if path := context.meta.get("junit"):
+        from twintrace.api.reports import write_junit_error
+
+        # The first error is the one to tell, and it may be that this very file cannot be written.
+        with suppress(InvalidError):
+            write_junit_error(str(context.invoked_subcommand), message, path)
 
 
 class _Commands(click.Group):
@@ -26,6 +38,13 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return getattr(import_module(f"twintrace.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        ctx.meta["invocation"] = (command, list(rest))
+        return name, command, rest
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -34,7 +53,15 @@ class _Commands(click.Group):
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             raise
+        except click.UsageError as error:
+            command, arguments = ctx.meta.get("invocation", (None, []))
+            if command:
+                # The mistake may have stopped the parser before it came to --junit.
+                command.make_context(ctx.invoked_subcommand, arguments, ctx, **_LENIENTLY)
+            _leave_error(ctx, error.format_message())
+            raise
         except (InvalidError, OSError) as error:
+            _leave_error(ctx, str(error))
             echo(f"INVALID: {error}", error=True)
             if ctx.meta.get("json"):
                 echo_json({"verdict": "invalid", "sentence": str(error)})

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import click
 import msgspec
 
+from twintrace.cli.options import junit_option, single_file_option
 from twintrace.cli.output import echo, echo_json, harmless
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
@@ -20,6 +21,8 @@ class Printer(msgspec.Struct, frozen=True):
     form: str | None
     report: str | None
     output: Path | None
+    junit: Path | None = None
+    single_file: Path | None = None
 
     def _envelope(self, code: int, operation: str | None, **members: object) -> Json:
         heading = {"schema": "homeboy/command-result/v3", "command": self.command} | (
@@ -41,7 +44,19 @@ class Printer(msgspec.Struct, frozen=True):
         data = result.payload() if isinstance(result, RunOutput) else result
         if self.output:
             self._save(self._envelope(code, operation, data=data))
-        if self.report or (self._wants_text() and not summary_only):
+        if self.junit:
+            from twintrace.api.reports import write_junit
+
+            write_junit(result, self.junit)
+        if self.report == "markdown":
+            self._print_text(result)
+        if self.report == "html" or self.single_file:
+            from twintrace.api.trace_reports import write_trace_report
+
+            echo(f"Report: {write_trace_report(result, self.single_file)}", error=self.report == "markdown")
+        if self.report or self.single_file:
+            sys.exit(code)
+        if self._wants_text() and not summary_only:
             self._print_text(result)
         else:
             echo_json(
@@ -77,6 +92,10 @@ class Printer(msgspec.Struct, frozen=True):
         )
         if self.output:
             self._save(envelope)
+        if self.junit:
+            from twintrace.api.reports import write_junit_error
+
+            write_junit_error(self.command, message, self.junit)
         if self._wants_text():
             echo(f"INVALID: {message}", error=True)
         else:
@@ -89,13 +108,29 @@ def printer_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--json", "form", flag_value="json", help="Print the JSON envelope.  [default when piped]")
     @click.option("--text", "form", flag_value="text", help="Print readable text.  [default on a terminal]")
-    @click.option("--report", type=click.Choice(["markdown"]), help="Print Markdown.")
+    @click.option("--report", type=click.Choice(["markdown", "html"]), help="Print Markdown, or write a web page.")
+    @single_file_option
+    @junit_option
     @click.option("--output", type=click.Path(path_type=Path), help="Also write the JSON envelope to this file.")
     @wraps(command)
-    def with_printer(form: str | None, report: str | None, output: Path | None, **rest: Any) -> None:
+    def with_printer(
+        form: str | None,
+        report: str | None,
+        output: Path | None,
+        junit: Path | None,
+        single_file: Path | None,
+        **rest: Any,
+    ) -> None:
         root = click.get_current_context().find_root()
         command(
-            printer=Printer(str(root.invoked_subcommand), form or None, report, output or root.params.get("output")),
+            printer=Printer(
+                str(root.invoked_subcommand),
+                form or None,
+                report,
+                output or root.params.get("output"),
+                junit,
+                single_file,
+            ),
             **rest,
         )
 

@@ -7,7 +7,8 @@ import click
 
 from twintrace.api import exploring as api
 from twintrace.api.staging import Access
-from twintrace.cli.options import PATH, access_options, baseline_option, json_option
+from twintrace.cli.delivery import Delivery, delivery_options
+from twintrace.cli.options import PATH, access_options, baseline_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.cli.progress import gentle_interrupt, status_line
 from twintrace.model.exploration import Exploration
@@ -27,7 +28,7 @@ _SECONDS_BETWEEN_LOG_LINES = 5
 @click.option("--from", "start_from", type=PATH, help="A scenario to start from the end of.")
 @click.option("--avoid", metavar="NAME", multiple=True, help="Never touch a control whose name contains this.")
 @access_options
-@json_option
+@delivery_options
 def explore(
     baseline: str | None,
     candidate: str,
@@ -38,7 +39,7 @@ def explore(
     start_from: Path | None,
     avoid: tuple[str, ...],
     access: Access,
-    as_json: bool,
+    delivery: Delivery,
 ) -> None:
     """Look for interaction bugs, with no scenario.
 
@@ -62,14 +63,11 @@ def explore(
             cancelled=cancelled,
             on_progress=on_progress,
         )
-    if as_json:
-        echo_json(result)
-    else:
-        _print(result)
+    delivery.deliver(result, out, lambda: echo_json(result) if delivery.as_json else _print(result, out))
     sys.exit(result.exit_code)
 
 
-def _print(result: Exploration) -> None:
+def _print(result: Exploration, out: Path) -> None:
     echo_verdict(result.verdict, result.exit_code, result.sentence)
     for number, finding in enumerate(result.findings, 1):
         echo(f"\n{number}. {finding.sentence}\n   Scenario: {finding.scenario}\n   Report: {finding.report}")
@@ -77,3 +75,4 @@ def _print(result: Exploration) -> None:
     lines += [f"Divergence: {each}" for each in result.divergences] + result.notes
     if lines:
         echo("\n" * bool(result.findings) + "\n".join(lines))
+    echo("\n" * bool(result.findings) + f"Report: {out / 'index.html'}")

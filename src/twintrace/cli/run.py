@@ -8,7 +8,8 @@ import msgspec
 
 from twintrace.api import running as api
 from twintrace.api.staging import Access
-from twintrace.cli.options import PATH, access_options, baseline_option, json_option
+from twintrace.cli.delivery import Delivery, delivery_options
+from twintrace.cli.options import PATH, access_options, baseline_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.model.scenario import Mode
 
@@ -67,7 +68,7 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 @click.option("--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="The next milestone.")
 @click.option("--no-screenshots", is_flag=True, help="Take no pictures.")
 @access_options
-@json_option
+@delivery_options
 def run(
     scenario: Path,
     baseline: str | None,
@@ -81,7 +82,7 @@ def run(
     phases: tuple[str, ...],
     no_screenshots: bool,
     access: Access,
-    as_json: bool,
+    delivery: Delivery,
 ) -> None:
     """Replay a scenario on two builds and judge them.
 
@@ -101,5 +102,5 @@ def run(
         screenshots=not no_screenshots,
         access=access,
     )
-    print_result(result, as_json=as_json)
+    delivery.deliver(result, result.folder, lambda: print_result(result, as_json=delivery.as_json))
     sys.exit(result.comparison.exit_code)

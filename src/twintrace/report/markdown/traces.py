@@ -1,7 +1,6 @@
 """Markdown for traces. Names and messages come from workloads, so all of them go through `text` or `code`."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -19,8 +18,8 @@ from twintrace.model.workload import (
     SpanAggregate,
     Timing,
 )
+from twintrace.report.markdown.writing import MOST_ROWS, bullets, code, page, table, text
 
-MOST_ROWS = 100
 _LARGEST_DELTAS = 10
 
 
@@ -28,42 +27,8 @@ class _Envelope(Results, kw_only=True):
     timeline: list[Event] = []  # noqa: RUF012
 
 
-def text(value: object) -> str:
-    return (
-        "-" if value is None else re.sub(r"([\\`*\[\]<>|&~@]|(?<!\w)_|_(?!\w))", r"\\\1", " ".join(str(value).split()))
-    )
-
-
-def code(value: object) -> str:
-    content = " ".join(str(value).split()).replace("|", "\\|")
-    fence = "`" * (max(map(len, re.findall("`+", content)), default=0) + 1)
-    return f"{fence} {content} {fence}" if len(fence) > 1 else f"`{content}`"
-
-
 def ms(value: float | None, form: str = ".10g") -> str:
     return "-" if value is None else f"{value:{form}}ms"
-
-
-def _capped(lines: list[str], total: int) -> list[str]:
-    return lines + ([f"\n… and {total - MOST_ROWS} more."] if total > MOST_ROWS else [])
-
-
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    lines = [f"| {' | '.join(map(str, row))} |" for row in rows]
-    head = [f"\n## {title}\n", f"| {' | '.join(headings)} |", "|" + "---|" * len(headings)]
-    return _capped(head + lines[:MOST_ROWS], len(lines)) if lines else []
-
-
-def bullets(title: str, items: Iterable[str], total: int = 0) -> list[str]:
-    lines = [f"- {item}" for item in items]
-    return _capped([f"\n## {title}\n" if title else "", *lines[:MOST_ROWS]], total or len(lines)) if lines else []
-
-
-def _page(title: str, status: object, *sections: list[str]) -> str:
-    return (
-        "\n".join([f"# {title}\n\n**Status:** {code(status)}", *(line for section in sections for line in section)])
-        + "\n"
-    )
 
 
 def _overlays(overlays: list[AppliedOverlay]) -> list[str]:
@@ -98,7 +63,7 @@ def render_run(run: RunOutput) -> str:
         )
         assertions.append([code(each.id), "not exercised" if is_idle else each.status, text(each.message) + nearest])
     first = sorted(results.timeline, key=lambda event: event.t_ms)[:MOST_ROWS]
-    return _page(
+    return page(
         f"Trace: {code(run.component)} {code(results.scenario_id)}",
         run.status + ", but slower or worse than its baseline" * (run.status == "pass" and not run.passed),
         bullets("", (text(each) for each in (results.summary, results.failure) if each)),
@@ -144,7 +109,7 @@ def render_aggregate(result: Aggregate) -> str:
         f"{run['index']}: {run['status']} {code(run['artifact_path'] or '-')} {text(run.get('failure', ''))}".strip()
         for run in result.runs
     )
-    return _page(
+    return page(
         f"Trace aggregate: {code(result.component)} {code(result.scenario_id)}",
         result.status,
         _baseline(result.baseline_comparison, result.hints),
@@ -223,10 +188,10 @@ def render_comparison(result: Comparison, sides: Sequence[Aggregate] = ()) -> st
         for row in result.metrics
     )
     guards = (
-        [code(row["metric"]), row["policy"], row["status"], text(row.get("failure"))]
+        [code(row["metric"]), text(row["policy"]), row["status"], text(row.get("failure"))]
         for row in result.metric_guardrails
     )
-    return _page(
+    return page(
         "Trace comparison",
         result.status,
         bullets("", [*(text(reason.replace("`", "")) for reason in result.reasons), *map(text, result.caveats)]),
@@ -245,7 +210,7 @@ def render_comparison(result: Comparison, sides: Sequence[Aggregate] = ()) -> st
         _guardrails("Guardrails after", result.after_guardrails),
         bullets(
             "Run order",
-            [", ".join(f"{each['group']} {each['iteration']}" for each in result.proof_run_order)]
+            [text(", ".join(f"{each['group']} {each['iteration']}" for each in result.proof_run_order))]
             if result.proof_run_order
             else [],
         ),
@@ -254,7 +219,7 @@ def render_comparison(result: Comparison, sides: Sequence[Aggregate] = ()) -> st
 
 def render_timing(result: Timing) -> str:
     sides = [f"Baseline: {code(result.baseline)}", f"Candidate: {code(result.candidate)}"]
-    return _page(text(result.sentence), result.verdict, bullets("", sides), _paired(result.measures))
+    return page(text(result.sentence), result.verdict, bullets("", sides), _paired(result.measures))
 
 
 def render_listing(result: Json) -> str:
@@ -282,9 +247,13 @@ def render_listing(result: Json) -> str:
                 dict.fromkeys(key for row in rows for key, value in row.items() if not isinstance(value, dict))
             )
             sections.append(
-                table(name.title(), columns, ([text(row.get(column)) for column in columns] for row in rows))
+                table(
+                    name.title(),
+                    list(map(text, columns)),
+                    ([text(row.get(column)) for column in columns] for row in rows),
+                )
             )
-    return _page(code(result["command"]), result.get("status", "ok"), *sections)
+    return page(code(result["command"]), result.get("status", "ok"), *sections)
 
 
 def render(result: object) -> str:

@@ -1,0 +1,74 @@
+"""A saved run, in the format of another tool."""
+
+import re
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+
+from twintrace.api.inputs import load_adapter
+from twintrace.host.files import SAVED_LIMIT, read_bytes, write_atomically
+from twintrace.host.run_folder import MANIFEST, RunFolder
+from twintrace.model.errors import InvalidError, known
+from twintrace.report import perfetto
+from twintrace.report.playwright import render_test
+
+Format = Literal["perfetto", "playwright", "gif"]
+
+_SUFFIXES: dict[Format, str] = {"perfetto": ".perfetto.json", "playwright": ".spec.ts", "gif": ".gif"}
+
+
+def export(run: Path, to: Format, out: Path | None = None, *, adapter: Path | None = None) -> Path:
+    """Writes the file and returns its path. Only a file that `out` names is ever replaced."""
+    if to not in _SUFFIXES:
+        raise InvalidError(f'cannot export to "{to}" (known: {known(get_args(Format))})')
+    if to == "perfetto" and not (run / MANIFEST).is_file():
+        source = run / "trace.json" if run.is_dir() else run
+        if not source.exists():
+            raise InvalidError(f"{run} is neither a run folder nor a workload's trace.json")
+        workload = _read_workload(source)
+        name, content, sources = workload.scenario_id, perfetto.render_workload(workload), [source]
+    else:
+        folder = RunFolder(run)
+        name, content = folder.manifest.scenario.id, _from_folder(folder, to, adapter)
+        sources = [run / each for each in (MANIFEST, *folder.manifest.files)]
+    path = out or Path(re.sub(r"[^\w-]+", "-", name) + _SUFFIXES[to])
+    if path.resolve() in {each.resolve() for each in [*sources, *filter(None, [adapter])]}:
+        raise InvalidError(f"{path} is part of what is being exported; choose another --out")
+    if not out and path.exists() and read_bytes(path, SAVED_LIMIT) != content:
+        raise InvalidError(f"{path} exists; to replace it, name it with --out")
+    write_atomically(path, content)
+    return path
+
+
+def _from_folder(folder: RunFolder, to: Format, adapter: Path | None) -> bytes:
+    if to == "gif":
+        from twintrace.api.animating import export_gif
+
+        return export_gif(folder)
+    if to == "perfetto":
+        return perfetto.render_case(folder.case("original"))
+    if folder.manifest.adapter and not adapter:
+        raise InvalidError("the run used an adapter, which the test needs too; give --adapter again")
+    # `replay` judges the reduced scenario anew, so after a fix it is the original that still holds the failure.
+    failing = [name for name in folder.cases() if folder.comparison(name).failure]
+    return render_test(folder.case(failing[-1] if failing else "original"), load_adapter(adapter)).encode()
+
+
+class _Wrapper(msgspec.Struct):
+    """The command's envelope has the run in `data`, and the run has what the workload gave in `results`."""
+
+    data: msgspec.Raw = msgspec.Raw()
+    results: msgspec.Raw = msgspec.Raw()
+    timeline: msgspec.Raw = msgspec.Raw()
+
+
+def _read_workload(path: Path) -> perfetto.Workload:
+    content: bytes | msgspec.Raw = read_bytes(path, SAVED_LIMIT)
+    try:
+        while not (wrapper := msgspec.json.decode(content, type=_Wrapper)).timeline:
+            if not (content := wrapper.data or wrapper.results):
+                raise InvalidError(f"{path} holds no timeline; give the trace.json of one run")
+        return msgspec.json.decode(content, type=perfetto.Workload)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InvalidError(f"{path} is not a saved trace: {error}") from None

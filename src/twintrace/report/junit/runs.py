@@ -1,0 +1,42 @@
+"""JUnit suites for browser runs and explorations."""
+
+from twintrace.model.exploration import Exploration
+from twintrace.model.runs import Case
+from twintrace.report.junit.traces import span_check
+from twintrace.report.junit.writing import Check, Outcome, Suite, concluded
+from twintrace.report.standings import Standing, standings
+
+_BY_EXIT_CODE: tuple[Outcome, ...] = ("passed", "failure", "error")
+
+
+def _requirement(standing: Standing, case: Case) -> Check:
+    comparison = case.comparison
+    if counting := [each for each in standing.violations if each not in comparison.already_present]:
+        sentences = [each.sentence for each in counting]
+        return Check(standing.name, "failure", sentences[0], "\n".join(sentences[1:]))
+    if standing.violations:
+        return Check(standing.name, "skipped", f"Already present: {standing.violations[0].sentence}")
+    if standing.statuses["candidate"] == "not-exercised":
+        return Check(standing.name, "skipped", "Not exercised.")
+    if comparison.judgements["candidate"].invalid:
+        return Check(standing.name, "skipped", "It held until the replay stopped.")
+    return Check(standing.name)
+
+
+def run_suite(case: Case) -> Suite:
+    comparison = case.comparison
+    checks = [_requirement(each, case) for each in standings(case)]
+    checks += map(span_check, comparison.judgements["candidate"].spans)
+    return concluded(case.scenario.id, checks, _BY_EXIT_CODE[comparison.exit_code], comparison.sentence)
+
+
+def exploration_suite(result: Exploration) -> Suite:
+    checks = [
+        Check(each.fingerprint, "failure", each.sentence, f"Scenario: {each.scenario}\nReport: {each.report}")
+        for each in result.findings
+    ]
+    checks += [
+        Check(each.fingerprint, "skipped", f"Already present: {each.sentence}") for each in result.already_present
+    ]
+    sentence = "\n".join([result.sentence, *result.divergences])
+    return concluded("explore", checks, _BY_EXIT_CODE[result.exit_code], sentence)
