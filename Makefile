@@ -12,7 +12,7 @@ REAL_BUGS := examples/.build/real-bugs.done
 LIBRARIES := examples/.build/libraries.done
 PAGES := $(wildcard examples/*/*.tsx examples/*/*.css examples/*/scenarios/*.json) scripts/bundle.mjs
 
-.PHONY: demo test check format setup browser programs bench bench-smoke
+.PHONY: demo test check format setup browser programs site bench bench-smoke
 .DELETE_ON_ERROR:
 
 demo: setup
@@ -40,6 +40,9 @@ bench: setup programs $(CORPUS) $(REAL_BUGS)
 
 bench-smoke: setup
 	$(BIN)/python bench --smoke
+
+site: setup
+	$(BIN)/python scripts/site/build.py site
 
 setup: $(AGENT) browser
 

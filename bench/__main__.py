@@ -8,10 +8,12 @@ from pathlib import Path
 import exploring
 import replaying
 import tracing
+import viewing
 from measure import print_table
 
 TIMED = {"replay": replaying.one_replay, "commands": replaying.commands, "scale": replaying.scale}
 TIMED |= {"memory": replaying.memory, "trace": tracing.overhead, "large": tracing.large, "stamps": tracing.stamping}
+TIMED |= {"report": viewing.reports}
 SECTIONS = [*TIMED, "explore"]
 
 parser = argparse.ArgumentParser(prog="bench", description=__doc__)

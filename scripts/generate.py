@@ -12,6 +12,7 @@ import msgspec
 from twintrace.model.agent import Command, Reply, Settings
 from twintrace.model.exploration import Accepted
 from twintrace.model.fixtures import FixtureManifest, Registry
+from twintrace.model.run_views import IndexView, RunView
 from twintrace.model.scenario import Scenario
 from twintrace.model.survey import Landing, Survey
 from twintrace.model.trace_views import TraceView
@@ -28,7 +29,7 @@ class Protocol(msgspec.Struct):
 
 
 class Pages(msgspec.Struct):
-    view: TraceView
+    view: RunView | IndexView | TraceView
 
 
 def shipped_schema(shape: type) -> str:

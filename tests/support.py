@@ -50,7 +50,7 @@ def scenario_of(**fields):
 
 class Played:
     def __init__(self, scenario, replay, read):
-        self.recording, self.pictures, self.read = replay.recording, replay.pictures, read
+        self.recording, self.frames, self.read = replay.recording, replay.frames, read
         self.judgement = judge(scenario, replay.recording)
         self.stopped = self.judgement.invalid and self.judgement.invalid.reason
 
@@ -101,7 +101,7 @@ class Browser:
         options = PageOptions(job["allowlist"], job.get("adapter"))
         site = Site(f"{self.server.url}{page.name}/", options, job["own_servers"], job.get("allow_writes", False))
         wanted = enabled_checks(scenario) if checks else frozenset()
-        replay = player(ReplayJob(scenario, site, wanted, job.get("pictures_at", frozenset())))
+        replay = player(ReplayJob(scenario, site, wanted, job.get("shoot")))
 
         def read(js):
             return json.loads(player.engine.evaluate(f"(async () => JSON.stringify({js}))()"))

@@ -1,10 +1,13 @@
-import struct
+import io
+from itertools import pairwise
 
 import msgspec
 import pytest
+from PIL import Image
 from support import act
 
-from twintrace.browser.playback import Instant
+from twintrace.browser import camera
+from twintrace.browser.camera import Shoot
 
 GO = act(0, "activate", "button")
 
@@ -133,11 +136,28 @@ def test_pictures_show_their_instant_and_change_nothing(browser):
     html = """<button>Go</button><script>$("button").onclick = () => {
       document.body.animate({ background: ["red", "blue"] }, { duration: 100, fill: "both" }); $("button").remove();
     }</script>"""
-    instants = [Instant(0, 0), Instant(1, 0), Instant(1, 48), Instant(1, 200), Instant(1, 500)]
-    played = browser.play(html, GO, job={"pictures_at": frozenset(instants)})
-    pictures = [played.pictures[instant] for instant in instants]
-    assert [pictures.index(picture) for picture in pictures] == [0, 1, 2, 3, 3]
+    played = browser.play(html, GO, job={"shoot": Shoot()})
+    assert [frame[:2] for frame in played.frames] == [(0, 0), *((1, t_ms) for t_ms in range(0, 113, 16))]
+    blues = [Image.open(io.BytesIO(frame.image.content)).getpixel((400, 400))[2] for frame in played.frames[1:]]
+    assert blues == pytest.approx([min(255, 2.55 * t_ms) for t_ms in range(0, 113, 16)], abs=1)
     assert played.recording == browser.play(html, GO).recording
+
+
+def test_a_long_film_is_thinned_throughout_but_not_near_a_failure(browser, monkeypatch):
+    monkeypatch.setattr(camera, "MOST_PICTURES", 20)
+    html = """<button>Go</button><script>
+    $("button").onclick = () => document.body.animate({ background: ["red", "blue"] }, 3000)</script>"""
+    shoot = Shoot(length_ms=3200, vital_ms=(2900,))
+    times = [frame.t_ms for frame in browser.play(html, GO, timing={"settleMs": 3200}, job={"shoot": shoot}).frames]
+    assert len([t_ms for t_ms in times if t_ms < 2650]) <= 20
+    assert max(later - earlier for earlier, later in pairwise(times)) < 300
+    assert set(range(2656, 3000, 16)) <= set(times)
+
+
+def test_a_caret_does_not_blink_in_a_film(browser):
+    html = "<input><script>setInterval(() => { for (const end = Date.now() + 150; Date.now() < end; ); }, 100)</script>"
+    played = browser.play(html, act(0, "focus", "input"), timing={"settleMs": 3000}, job={"shoot": Shoot()})
+    assert len({frame.image for frame in played.frames}) == 2
 
 
 def test_a_page_may_take_global_names_and_cut_characters_in_half(browser):
@@ -158,9 +178,9 @@ def test_pictures_have_the_size_of_the_window(browser):
         "<p>Hello",
         act(0, "resize", width=1500, height=1200),
         viewport={"width": 300, "height": 200},
-        job={"pictures_at": frozenset([Instant(0, 0), Instant(1, 0)])},
+        job={"shoot": Shoot()},
     )
-    sizes = [struct.unpack(">II", picture[16:24]) for picture in played.pictures.values()]
+    sizes = [Image.open(io.BytesIO(frame.image.content)).size for frame in played.frames]
     assert sizes == [(300, 200), (1500, 1200)]
 
 

@@ -4,6 +4,7 @@ import { connectAdapter, requestState, unmet } from "./adapter";
 import { checkAvoided } from "./avoid";
 import { identify, lookAround } from "./controls";
 import { noteEscapesAtStart } from "./escapes";
+import { nextPose, pose, stopListening } from "./film";
 import { inFlightMs, isMoving, isSettled } from "./flight";
 import { realFrame } from "./frames";
 import { beginLanding, endLanding } from "./landing";
@@ -26,6 +27,7 @@ const RESIZE_PATIENCE_MS = 5000;
 const LEAVING_PATIENCE_MS = 3000;
 const PRESS_TOLERANCE_PX = 3;
 const SCROLL_FRAMES = 3;
+const FILMED: Command["do"][] = ["start", "advance", "rest", "idle", "end"];
 
 let documentReady = false;
 let work: Promise<string | null> | undefined;
@@ -129,7 +131,7 @@ function mark({ phase }: Mark): void {
 async function take(command: Command): Promise<boolean> {
   switch (command.do) {
     case "advance":
-      await advance(command.to, command.pauseAt);
+      await advance(command.to);
       break;
     case "rest":
       await rest();
@@ -138,7 +140,7 @@ async function take(command: Command): Promise<boolean> {
       await idle(command.to);
       break;
     case "wait":
-      await advance(command.until, null, () => !unmet(command.state));
+      await advance(command.until, () => !unmet(command.state));
       if (unmet(command.state) && !page.leaving) emit("wait", "timeout", { index: run.action });
       break;
     case "settle":
@@ -206,11 +208,13 @@ async function workThrough(commands: Command[]): Promise<string | null> {
         run.position++;
         await act(command);
       }
+      if (settings.filming && FILMED.includes(command.do)) await pose("at rest");
     }
     return null;
   } catch (error) {
-    if (error instanceof Refusal) return error.message;
-    throw error;
+    if (!(error instanceof Refusal)) throw error;
+    if (settings.filming) await pose("at rest");
+    return error.message;
   }
 }
 
@@ -225,16 +229,17 @@ export async function perform(serial: number, commands: Command[]): Promise<stri
   const signOfLife = new Promise<undefined>((resume) => {
     timer = realTimeout(resume, SIGN_OF_LIFE_MS);
   });
-  const refused = await Promise.race([work, signOfLife]);
+  const outcome = await Promise.race([work.then((refused) => ({ refused })), nextPose(), signOfLife]);
   clearRealTimeout(timer);
-  const busy = refused === undefined;
+  stopListening();
+  const busy = !outcome || "pose" in outcome;
   if (!busy) work = undefined;
   const reply: Reply = {
     busy,
-    refused: refused ?? null,
     now: now(),
-    ...{ aim: null, inFlightMs: 0, look: null, target: null },
+    ...{ refused: null, pose: null, aim: null, inFlightMs: 0, look: null, target: null },
     ...run.answer,
+    ...outcome,
     events: busy ? [] : run.events.splice(0),
   };
   // A text that was cut to length may end in half a character.

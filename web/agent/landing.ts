@@ -96,6 +96,8 @@ export function endLanding(): Landing | null {
   return run.landings[run.action] ?? null;
 }
 
+export const usedControls = () => [...remembered.values()].map(({ element }) => element);
+
 export function heldBoxes(): (Box | null)[] {
   return held.map((element) => (isRendered(element) ? plainBox(boxOf(element)) : null));
 }

@@ -38,7 +38,7 @@ function takeIn(realm: Realm): void {
     }
     recordRealm(realm);
     if (settings.avoid) guardAvoided(realm);
-    if (settings.surveying) watchLandings(realm);
+    if (settings.surveying || settings.filming) watchLandings(realm);
     if (settings.capturing) capture(realm);
     // A service worker would outlive the replay and answer for the next one.
     wrap(realm.ServiceWorkerContainer?.prototype, "register", () => new Promise(() => {}));

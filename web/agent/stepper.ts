@@ -1,6 +1,7 @@
 // Moves time, and lets the page catch up after each step in an order that is the same on every replay.
 import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
 import { awaitRequests, hasRequests } from "./escapes";
+import { pose } from "./film";
 import { isSettled, LONGEST_FLIGHT_MS, noteScriptedChange } from "./flight";
 import { layoutChanged, realFrame } from "./frames";
 import { deliverMessages, hasMessages } from "./messages";
@@ -89,26 +90,22 @@ function nextStop(limit: number, stepMs = settings.stepMs): number {
   return Math.min(limit, Math.max(run.time + stepMs, moving ? run.time : (nextTimer()?.due ?? limit)));
 }
 
-/** Goes on to the time `to`. It stops early once `done`, or rather than take a step that would pass `pauseAt`. */
-export async function advance(to: number, pauseAt: number | null, done = () => false): Promise<void> {
+/** Goes on to the time `to`. It stops early once `done`. */
+export async function advance(to: number, done = () => false): Promise<void> {
   while (now() < to && !done() && !page.leaving) {
     if (settings.mode === "wall") {
-      if (pauseAt !== null && now() >= pauseAt) return;
       // Frames that are only there to be sampled would add to the work that is being timed.
       await (to - now() > 2 * WALL_POLL_MS && !settings.timingOnly
         ? realFrame()
         : sleep(Math.min(WALL_POLL_MS, to - now())));
       sample();
-    } else {
-      const stop = nextStop(to);
-      if (pauseAt !== null && stop > pauseAt) return;
-      await step(stop);
-    }
+    } else await step(nextStop(to));
+    if (settings.filming) await pose("in passing");
   }
 }
 
 export async function rest(): Promise<void> {
-  await advance(now() + LONGEST_FLIGHT_MS, null, isSettled);
+  await advance(now() + LONGEST_FLIGHT_MS, isSettled);
 }
 
 export async function idle(to: number): Promise<void> {

@@ -1,5 +1,5 @@
 // Takes stock of a page for the built-in checks: what shows, what has focus, and what its ARIA claims.
-import { focusedElement, isHidden, isRendered, plainBox } from "./elements";
+import { boxOf, focusedElement, isHidden, isRendered, plainBox } from "./elements";
 import { actionStartedMotion, isSettled } from "./flight";
 import { edits, heldBoxes, pointer, whereabouts } from "./landing";
 import { describeLayer, layerAround, layerSights, locks } from "./layers";
@@ -17,6 +17,8 @@ let viewBefore = "";
 
 const keyOf = ({ element, role, text }: Sight) =>
   `${role ?? element.localName} ${text} ${hash(element.getAttribute("aria-label") ?? "")}`;
+
+const placed = (element: Element) => ({ ...named(element), box: plainBox(boxOf(element)) });
 
 function view(): string {
   const parts: string[] = [];
@@ -52,7 +54,7 @@ function referenced(element: Element, attribute: string): Element[][] {
 function brokenReferences({ element }: Sight): BrokenReference[] {
   return REFERENCES.flatMap((attribute) => {
     const broken = element.hasAttribute(attribute) && referenced(element, attribute).find(({ length }) => length !== 1);
-    return broken && !isHidden(element) ? { ...named(element), attribute, matches: broken.length } : [];
+    return broken && !isHidden(element) ? { ...placed(element), attribute, matches: broken.length } : [];
   });
 }
 
@@ -80,7 +82,7 @@ function disclosures({ element, role }: Sight): Disclosure[] {
     );
   const showing = controlled.flat().map(isShowing);
   if (shared || !showing.length || showing.includes(undefined)) return [];
-  return [{ ...named(element), attribute, claims: claim === "true", shows: showing.includes(true) }];
+  return [{ ...placed(element), attribute, claims: claim === "true", shows: showing.includes(true) }];
 }
 
 export function recordSurvey(moment: string, withOutline = false): void {
@@ -96,7 +98,7 @@ export function recordSurvey(moment: string, withOutline = false): void {
     layers: layers.map(describeLayer),
     locks: locks(),
     focus: focused && {
-      ...named(focused),
+      ...placed(focused),
       hidden: isHidden(focused),
       shows: !!sights().get(focused)?.shows,
       layer: layerAround(

@@ -2,8 +2,20 @@
 import "./shared/base.css";
 import { render } from "preact";
 import type { Pages } from "./model.generated";
+import { IndexPage } from "./run/index";
+import { RunPage } from "./run/page";
 import { TracePage } from "./trace/page";
 
-const view: Pages["view"] = JSON.parse(document.getElementById("view")?.textContent as string);
+function Viewer({ view }: Pages) {
+  switch (view.kind) {
+    case "run":
+      return <RunPage view={view} />;
+    case "index":
+      return <IndexPage view={view} />;
+    case "trace":
+      return <TracePage view={view} />;
+  }
+}
 
-render(<TracePage view={view} />, document.getElementById("viewer") as Element);
+const view = JSON.parse(document.getElementById("view")?.textContent as string);
+render(<Viewer view={view} />, document.getElementById("viewer") as Element);

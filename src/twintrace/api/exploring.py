@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from twintrace.api.folders import write_report
+from twintrace.api.folders import EXPLORATION, INDEX, check_page, findings_of, write_index, write_report
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
 from twintrace.api.staging import Access, allowlist_for, as_run, resolve_builds, save_run, staged
 from twintrace.browser.builds import Build
@@ -16,7 +16,7 @@ from twintrace.browser.stage import Stage
 from twintrace.core.words import counted
 from twintrace.host.files import read_json, write_atomically
 from twintrace.host.run_folder import REDUCED_SCENARIO, REDUCTION, RunFolder
-from twintrace.host.store import recorded
+from twintrace.host.store import command_line, recorded
 from twintrace.model.actions import RequestState
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
@@ -25,7 +25,6 @@ from twintrace.model.requirements import LatestRequestWins, TransientCleared
 from twintrace.model.results import Side
 from twintrace.model.scenario import Scenario
 
-SUMMARY = "exploration.json"
 DEFAULT_SECONDS = 30
 SIGN_OUT = r"\b(sign|log)[\s_-]?(me )?(out|off)\b"
 
@@ -51,21 +50,24 @@ def explore(
     patterns = [SIGN_OUT, *(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", " ".join(name.split())) for name in avoid)]
     if "" in patterns:
         raise InvalidError("--avoid needs part of a control's name")
-    result = Exploration(schema="twintrace.exploration/1", seed=seed)
+    result = Exploration(schema="twintrace.exploration/1", seed=seed, command=command_line())
+    result.builds = {side: build.ref for side, build in builds.items()}
     with RunFolder(out).locked(create=True), recorded("explore", out=str(out.absolute())) as record:
+        check_page(out / INDEX)
         _clear(out)
         with staged(builds, "controlled", allowlist_for(start, builds, None), access, patterns) as stage:
 
             def keep(confirmed: Confirmed) -> None:
-                result.findings += _saved(confirmed, stage, builds, out, result)
-                write_atomically(out / SUMMARY, encode(result))
+                result.findings += _saved(confirmed, stage, builds, access, out, result)
+                write_atomically(out / EXPLORATION, encode(result))
 
             search = Search(stage, start, result, cancelled, keep, lambda: on_progress(result))
             if given:
                 search.follow_up(stage.start("candidate", given).result())
             search.run(Bounds(DEFAULT_SECONDS if seconds is None and sessions is None else seconds, sessions))
         _conclude(result, search.stopped_by, compared=baseline is not None)
-        write_atomically(out / SUMMARY, encode(result))
+        write_atomically(out / EXPLORATION, encode(result))
+        write_index(out)
         record.conclude(result.exit_code, verdict=result.verdict, sentence=result.sentence)
     return result
 
@@ -84,35 +86,36 @@ def _start_from(scenario: Scenario) -> Scenario:
 
 def _clear(out: Path) -> None:
     """Removes the findings of an earlier exploration, as far as they are ours and unchanged."""
-    if not (out / SUMMARY).exists():
+    if not (out / EXPLORATION).exists():
         return
     try:
-        earlier = read_json(out / SUMMARY, Exploration)
+        earlier = read_json(out / EXPLORATION, Exploration)
     except InvalidError:
-        raise InvalidError(f"{out} has its own {SUMMARY}; choose another --out") from None
-    for finding in earlier.findings:
-        RunFolder(out / "findings" / Path(finding.scenario).parent.name).remove()
-    (out / SUMMARY).unlink()
+        raise InvalidError(f"{out} has its own {EXPLORATION}; choose another --out") from None
+    for finding in findings_of(out, earlier):
+        finding.remove()
+    (out / INDEX).unlink(missing_ok=True)
+    (out / EXPLORATION).unlink()
 
 
 def _saved(
-    confirmed: Confirmed, stage: Stage, builds: dict[Side, Build], out: Path, result: Exploration
+    confirmed: Confirmed, stage: Stage, builds: dict[Side, Build], access: Access, out: Path, result: Exploration
 ) -> list[Finding]:
     """Each finding is a run folder of its own."""
     fingerprint = confirmed.reduction.fingerprint
     check = fingerprint.split("/")[1]
     name = f"{len(result.findings) + 1}-{check}"
     scenario = replace(confirmed.scenario, id=name)
-    played = stage.play("original", scenario, screenshots=True, about=fingerprint)
+    played = stage.play(scenario, screenshots=True, about=fingerprint)
     violation = played.case.comparison.judgements["candidate"].violation(fingerprint)
     if not violation:
         return []
     path = out.absolute() / "findings" / name / REDUCED_SCENARIO
     with RunFolder(path.parent).locked(create=True) as folder:
         folder.check_usable()
-        save_run(folder, played, stage, builds, path)
+        save_run(folder, played, stage, builds, path, access.words())
         folder.write({REDUCED_SCENARIO: encode(scenario), REDUCTION: encode(confirmed.reduction)})
-        report = write_report(folder)
+        report = write_report(folder, {"original": played.case})
     return [
         Finding(check, fingerprint, violation.sentence, str(path), len(scenario.actions), str(report), result.seconds)
     ]
@@ -137,21 +140,11 @@ def _conclude(result: Exploration, stopped_by: str | None, *, compared: bool) ->
 
 def accept(folder: Path, path: Path = DEFAULT_ACCEPTED) -> list[Acceptance]:
     """Adds the built-in findings of an exploration or a run to the file of accepted ones, and returns those."""
-    if (folder / SUMMARY).exists():
-        runs = [
-            folder / "findings" / Path(each.scenario).parent.name
-            for each in read_json(folder / SUMMARY, Exploration).findings
-        ]
-    else:
-        runs = [folder]
+    is_many = (folder / EXPLORATION).exists()
+    runs = findings_of(folder, read_json(folder / EXPLORATION, Exploration)) if is_many else [RunFolder(folder)]
     accepted = load_accepted(path) if path.exists() else Accepted(schema="twintrace.accepted/1", accepted=[])
     known = {each.fingerprint for each in accepted.accepted}
-    found = {
-        each.fingerprint: each
-        for run in runs
-        for each in RunFolder(run).comparison("original").introduced
-        if each.built_in
-    }
+    found = {each.fingerprint: each for run in runs for each in run.comparison("original").introduced if each.built_in}
     added = [Acceptance(fingerprint=key, note=each.sentence) for key, each in found.items() if key not in known]
     write_atomically(path, encode(replace(accepted, accepted=accepted.accepted + added)))
     return added

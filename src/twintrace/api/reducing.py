@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from twintrace.api.folders import write_report
+from twintrace.api.folders import save_case, write_report
 from twintrace.api.staging import Access, staged_again
 from twintrace.browser.reduce import Reducer
 from twintrace.host.run_folder import PROGRESS, REDUCED_SCENARIO, REDUCTION, RunFolder
@@ -71,15 +71,15 @@ def reduce(
                 reducer = Reducer(stage, scenario, failure.fingerprint, regression, budget, cancelled, save_progress)
                 reduction, reduced = reducer.reduce(progress.attempts)
                 played = (
-                    stage.play("reduced", reduced, screenshots=manifest.screenshots, about=failure.fingerprint)
+                    stage.play(reduced, screenshots=manifest.screenshots, about=failure.fingerprint)
                     if reduced
                     else None
                 )
             if played:
-                folder.write_case("reduced", played.case, played.pictures)
+                save_case(folder, "reduced", played.case, played.pictures)
                 folder.write({REDUCED_SCENARIO: encode(played.case.scenario)})
             folder.write({REDUCTION: encode(reduction)})
-            report = write_report(folder)
+            report = write_report(folder, {"reduced": played.case} if played else None)
             case, path = (played.case, run_folder / REDUCED_SCENARIO) if played else (None, None)
             result = ReduceResult(comparison.verdict, reduction, case, path, report, tuple(folder.notes))
         record.git_sha = manifest.source.commit

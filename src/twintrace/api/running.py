@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twintrace.api.folders import write_report
+from twintrace.api.folders import save_case, write_report
 from twintrace.api.inputs import load_scenario
 from twintrace.api.staging import (
     Access,
@@ -21,7 +21,7 @@ from twintrace.host.run_folder import REDUCED_SCENARIO, RunFolder
 from twintrace.host.store import RunRecord, recorded
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Comparison
-from twintrace.model.runs import Case
+from twintrace.model.runs import Case, CaseName
 from twintrace.model.scenario import Mode
 
 
@@ -57,6 +57,9 @@ def run(
     except ValueError as error:
         raise InvalidError(str(error)) from None
     builds = resolve_builds(baseline, candidate, access)
+    options = [("--mode", mode), ("--allowlist", allowlist and ",".join(allowlist))]
+    options += [("--span", span) for span in spans] + [("--phase", phase) for phase in phases]
+    words = [word for name, value in options if value for word in (name, value)]
     allowlist = allowlist_for(scenario, builds, allowlist)
     out = out or Path(".trace", scenario.id)
     with (
@@ -65,9 +68,9 @@ def run(
     ):
         folder.check_usable()
         with staged(builds, scenario.timing.mode, allowlist, access) as stage:
-            played = stage.play("original", scenario, screenshots=screenshots)
-        save_run(folder, played, stage, builds, scenario_path)
-        return _conclude(record, folder, played)
+            played = stage.play(scenario, screenshots=screenshots)
+        save_run(folder, played, stage, builds, scenario_path, [*words, *access.words()])
+        return _conclude(record, folder, "original", played)
 
 
 def replay(run_folder: Path, access: Access = Access()) -> RunResult:
@@ -80,14 +83,14 @@ def replay(run_folder: Path, access: Access = Access()) -> RunResult:
             raise InvalidError(f"{run_folder} has no {REDUCED_SCENARIO}; run `twintrace reduce` first")
         scenario = as_run(folder.scenario(REDUCED_SCENARIO), folder.manifest.mode)
         with staged_again(folder.manifest, access) as stage:
-            played = stage.play("reduced", scenario, screenshots=folder.manifest.screenshots)
-        folder.write_case("reduced", played.case, played.pictures)
-        return _conclude(record, folder, played)
+            played = stage.play(scenario, screenshots=folder.manifest.screenshots)
+        save_case(folder, "reduced", played.case, played.pictures)
+        return _conclude(record, folder, "reduced", played)
 
 
-def _conclude(record: RunRecord, folder: RunFolder, played: Played) -> RunResult:
+def _conclude(record: RunRecord, folder: RunFolder, name: CaseName, played: Played) -> RunResult:
     comparison = played.case.comparison
-    report = write_report(folder)
+    report = write_report(folder, {name: played.case})
     record.conclude(comparison.exit_code, verdict=comparison.verdict, sentence=comparison.sentence)
     record.git_sha = folder.manifest.source.commit
     return RunResult(record.id, played.case, folder.path, report, comparison.notes + folder.notes)

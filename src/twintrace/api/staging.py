@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import sys
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace import __version__
+from twintrace.api.folders import save_case
 from twintrace.api.inputs import DEFAULT_REGISTRY, load_accepted, load_adapter
 from twintrace.browser.agent import PageOptions, agent_source
 from twintrace.browser.builds import Build, resolve_build
@@ -37,6 +39,14 @@ class Access:
     allow_writes: bool = False
     workers: int | None = None
     accepted: Path | None = None
+
+    def words(self) -> list[str]:
+        """As options of a command."""
+        paths = {"--registry": self.registry, "--adapter": self.adapter, "--accepted": self.accepted}
+        given = [
+            word for name, path in paths.items() if path and path != DEFAULT_REGISTRY for word in (name, str(path))
+        ]
+        return given + ["--allow-writes"] * self.allow_writes
 
 
 def resolve_builds(baseline: str | None, candidate: str, access: Access) -> dict[Side, Build]:
@@ -90,19 +100,31 @@ def staged_again(manifest: Manifest, access: Access) -> Iterator[Stage]:
         yield stage
 
 
-def save_run(folder: RunFolder, played: Played, stage: Stage, builds: dict[Side, Build], scenario_path: Path) -> None:
-    """Makes the folder hold this run, in place of any earlier one."""
+def _near(place: str) -> str:
+    """A path within the working folder also holds in someone else's checkout."""
+    return place.removeprefix(f"{Path.cwd()}{os.sep}")
+
+
+def save_run(
+    folder: RunFolder, played: Played, stage: Stage, builds: dict[Side, Build], scenario_path: Path, words: list[str]
+) -> None:
+    """Makes the folder hold this run, in place of any earlier one. `words` are the options that it depends on."""
     scenario, options, system = played.case.scenario, stage.sites["candidate"].options, os.uname()
     checkout = checkout_state(Path.cwd())
     identities = {
         side: BuildIdentity(
-            ref=build.ref, url=stage.sites[side].url, sha256=hash_folder(build.folder) if build.folder else None
+            ref=build.ref,
+            url=stage.sites[side].url,
+            sha256=hash_folder(build.folder) if build.folder else None,
+            called=_near(build.ref),
         )
         for side, build in builds.items()
     }
+    sides = [word for side, build in identities.items() for word in (f"--{side}", build.called)]
     manifest = Manifest(
         schema="trace.run/1",
         command=command_line(),
+        reproduce=shlex.join(["twintrace", "run", _near(str(scenario_path)), *sides, *words]),
         source=Source(commit=checkout.get("sha"), dirty=checkout.get("dirty")),
         dependencies={"twintrace": __version__, "python": sys.version.split()[0]},
         environment=Environment(
@@ -131,4 +153,4 @@ def save_run(folder: RunFolder, played: Played, stage: Stage, builds: dict[Side,
         avoid=None if options.avoid is None else list(options.avoid),
     )
     folder.begin(manifest)
-    folder.write_case("original", played.case, played.pictures)
+    save_case(folder, "original", played.case, played.pictures)

@@ -1,5 +1,6 @@
 """Python's end of the agent that runs in the page."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +11,7 @@ from twintrace.browser.engines import Engine
 from twintrace.browser.guard import RequestGuard
 from twintrace.core.timeline import Event
 from twintrace.model.actions import Type
-from twintrace.model.agent import Command, Relation, Reply, Settings
+from twintrace.model.agent import Command, Pose, Relation, Reply, Settings
 from twintrace.model.errors import InvalidError
 from twintrace.model.requirements import Expression, RelationshipResolves, SingleInteractive
 from twintrace.model.scenario import Scenario
@@ -42,6 +43,7 @@ class PageOptions:
     touch: bool = False
     surveying: bool = False
     avoid: tuple[str, ...] | None = None
+    filming: bool = False
     capturing: bool = False
     timing_only: bool = False
 
@@ -74,6 +76,7 @@ def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
         touch=options.touch,
         surveying=options.surveying,
         avoid=None if options.avoid is None else list(options.avoid),
+        filming=options.filming,
         capturing=options.capturing,
         timing_only=options.timing_only,
     )
@@ -91,11 +94,12 @@ def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
 class Agent:
     """Gathers commands, so that everything between two inputs costs one call."""
 
-    def __init__(self, engine: Engine, guard: RequestGuard) -> None:
+    def __init__(self, engine: Engine, guard: RequestGuard, on_pose: Callable[[Pose, float], None]) -> None:
         self.timeline: list[Event] = []
         self.now: float = 0
         self._engine = engine
         self._guard = guard
+        self._on_pose = on_pose
         self._commands: list[Command] = []
         self._serial = 0
 
@@ -114,6 +118,8 @@ class Agent:
             reply = _decode_reply(self._engine.evaluate(script))
             self.timeline += reply.events
             self.now = reply.now
+            if reply.pose:
+                self._on_pose(reply.pose, reply.now)
             if reply.refused or self._guard.refused_write:
                 raise RefusedError(reply.refused)
             if not reply.busy:

@@ -1,10 +1,10 @@
 """One visit to a page: actions at their times, and then the surveys that the built-in checks need."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from twintrace.browser.acting import Actor
 from twintrace.browser.agent import Agent, PageOptions, RefusedError, page_scripts
+from twintrace.browser.camera import Camera, Shoot
 from twintrace.browser.engines import OUTSIDE, Engine, PageError, Visit
 from twintrace.browser.guard import RequestGuard
 from twintrace.judge.checks import pace
@@ -13,13 +13,6 @@ from twintrace.model import agent as commands
 from twintrace.model.actions import Action, WaitFor
 from twintrace.model.results import Interruption, Recording, Variation
 from twintrace.model.scenario import Scenario
-
-
-class Instant(NamedTuple):
-    """A time in a replay. Actions take no time, so the number done tells apart the instants around one."""
-
-    actions_done: int
-    t_ms: float
 
 
 @dataclass(frozen=True)
@@ -35,19 +28,17 @@ class Site:
 class Playback:
     """Use it as a context manager, which turns whatever stops the page into the recording's `invalid`."""
 
-    def __init__(
-        self, engine: Engine, site: Site, scenario: Scenario, pictures_at: frozenset[Instant] = frozenset()
-    ) -> None:
-        self.pictures: dict[Instant, bytes] = {}
+    def __init__(self, engine: Engine, site: Site, scenario: Scenario, shoot: Shoot | None = None) -> None:
+        self.camera = Camera(engine, shoot or Shoot())
         self.actions: list[Action] = []
         self.now: float = 0
         self._engine = engine
         self._site = site
         self._scenario = scenario
         self._guard = RequestGuard(site.own_servers, site.allow_writes)
-        self.agent = Agent(engine, self._guard)
+        self.agent = Agent(engine, self._guard, self.camera.take)
         self._actor = Actor(scenario, engine, self.agent, touch=site.options.touch)
-        self._wanted = sorted(pictures_at, reverse=True)
+        self._shoot = shoot
         self._interruption: Interruption | None = None
 
     def __enter__(self) -> "Playback":
@@ -59,8 +50,6 @@ class Playback:
         ended = sum(event.key == "action.end" for event in self.agent.timeline)
         within = self.agent.last_action if isinstance(error, PageError) or self.agent.last_action == ended else None
         self._interruption = Interruption(reason=str(error), action_index=within)
-        if self._wanted and isinstance(error, RefusedError):
-            self.pictures[Instant(ended, self.agent.now)] = self._engine.screenshot()
         return True
 
     @property
@@ -73,7 +62,7 @@ class Playback:
 
     def open(self) -> None:
         site, scenario = self._site, self._scenario
-        scripts = page_scripts(scenario, site.options)
+        scripts = page_scripts(scenario, replace(site.options, filming=self._shoot is not None))
         self._engine.visit(Visit(site.url, scripts, scenario.viewport, site.options.touch, self._guard))
         self.agent.queue(commands.Start())
 
@@ -100,13 +89,9 @@ class Playback:
             self.now = self.agent.flush().now
 
     def advance(self, to: float) -> None:
-        """An overdue action runs at once. Pictures are taken without changing where the steps fall."""
+        """An overdue action runs at once."""
         self.now = max(self.now, to)
-        while self._wanted and self._wanted[-1] <= (len(self.actions), self.now):
-            instant = self._wanted.pop()
-            self.agent.flush(commands.Advance(to=self.now, pause_at=instant.t_ms))
-            self.pictures[instant] = self._engine.screenshot()
-        self.agent.queue(commands.Advance(to=self.now, pause_at=None))
+        self.agent.queue(commands.Advance(to=self.now))
 
     def rest(self) -> None:
         self.now = self.agent.flush(commands.Rest()).now
@@ -132,8 +117,7 @@ class Playback:
 
     def _survey(self, variation: Variation | None) -> None:
         self.now = self.agent.flush(commands.Rest(), commands.Observe(moment="rested", outline=False)).now
-        self._photograph()
-        if self._scenario.timing.mode == "wall":
+        if self._scenario.timing.mode == "wall" or (self._shoot and self._shoot.last_ms <= self.now):
             return
         hurried = (
             variation.interruptions
@@ -144,8 +128,7 @@ class Playback:
         horizon = (variation and variation.horizon) or self.now + pace.QUIET_MS + delay
         self._idle(horizon)
         self.agent.queue(commands.Observe(moment="horizon", outline=bool(hurried)))
-        self._photograph(everything=True)
-        if hurried:
+        if hurried and not (self._shoot and self._shoot.last_ms <= horizon):
             self._observe_at(horizon + delay, "later")
             self.agent.flush()
             self._engine.move_mouse(OUTSIDE)
@@ -156,8 +139,3 @@ class Playback:
     def _observe_at(self, t_ms: float, moment: commands.SurveyMoment) -> None:
         self._idle(t_ms)
         self.agent.queue(commands.Observe(moment=moment, outline=True))
-
-    def _photograph(self, *, everything: bool = False) -> None:
-        while self._wanted and (everything or self._wanted[-1].t_ms <= self.now):
-            self.agent.flush()
-            self.pictures[self._wanted.pop()] = self._engine.screenshot()

@@ -9,9 +9,10 @@ from typing import Protocol
 from msgspec import structs
 
 from twintrace.browser.agent import agent_source
+from twintrace.browser.camera import Frame, Shoot
 from twintrace.browser.engines import Engine
 from twintrace.browser.engines.chromium import Chromium
-from twintrace.browser.playback import Instant, Playback, Site
+from twintrace.browser.playback import Playback, Site
 from twintrace.core.timeline import Event
 from twintrace.judge.checks import CHECKS
 from twintrace.judge.checks.trail import Trail
@@ -28,7 +29,7 @@ Engines = Callable[[Scenario], Engine]
 class Replay:
     scenario: Scenario
     recording: Recording
-    pictures: dict[Instant, bytes]
+    frames: list[Frame]
     browser: BrowserIdentity
     can_be_repeated: bool
     """False if another replay would only wait out the same hang, or try the same write."""
@@ -43,18 +44,18 @@ class ReplayJob:
     scenario: Scenario
     site: Site
     checks: frozenset[str] = frozenset(CHECKS)
-    pictures_at: frozenset[Instant] = frozenset()
+    shoot: Shoot | None = None
+    variation: Variation | None = None
+    """If given, the scenario is already `varied` by it."""
 
     def __call__(self, engines: Engines) -> Replay:
         options = replace(self.site.options, touch=self.scenario.uses_touch, surveying=bool(self.checks))
         site, engine = replace(self.site, options=options), engines(self.scenario)
-        with Playback(engine, site, self.scenario, self.pictures_at) as playback:
+        with Playback(engine, site, self.scenario, self.shoot) as playback:
             playback.open()
-            playback.play()
-            playback.finish()
-        return examined(
-            engines, engine, site, self.scenario, playback, frozenset() if self.pictures_at else self.checks
-        )
+            playback.play(self.variation)
+            playback.finish(self.variation)
+        return examined(engines, engine, site, self.scenario, playback, frozenset() if self.shoot else self.checks)
 
 
 def examined(
@@ -76,8 +77,8 @@ def examined(
                 return companion.timeline
         if scenario.timing.mode == "wall" or not is_wanted(variation, recording):
             return None
-        varied = _varied(scenario, recording, variation)
-        with Playback(engines(varied), site, varied) as other:
+        changed = varied(scenario, recording, variation)
+        with Playback(engines(changed), site, changed) as other:
             other.open()
             other.play(variation)
             other.finish(variation)
@@ -89,10 +90,10 @@ def examined(
         trail = Trail.of(scenario, recording, fetch)
         for kind in sorted(checks):
             list(CHECKS[kind][1](trail))
-    return Replay(scenario, recording, playback.pictures, engine.identity, repeatable)
+    return Replay(scenario, recording, playback.camera.frames, engine.identity, repeatable)
 
 
-def _varied(scenario: Scenario, recording: Recording, variation: Variation) -> Scenario:
+def varied(scenario: Scenario, recording: Recording, variation: Variation) -> Scenario:
     starts = [0, *(event.t_ms for event in recording.timeline if event.key == "action.start")]
     times = accumulate(round(starts[step + 1] - starts[step]) for step in variation.steps)
     originals = scenario.all_actions

@@ -7,23 +7,21 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from msgspec import structs
-
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, served
+from twintrace.browser.camera import Shoot
 from twintrace.browser.engines.find import find_chromium
-from twintrace.browser.playback import Instant, Site
-from twintrace.browser.replay import Job, Player, Replay, ReplayJob
+from twintrace.browser.playback import Site
+from twintrace.browser.replay import Job, Player, Replay, ReplayJob, varied
 from twintrace.host.pool import LocalPool, Pool, cores
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
 from twintrace.model.errors import InvalidError
-from twintrace.model.results import Picture, Side
-from twintrace.model.runs import BrowserIdentity, Case, CaseName
+from twintrace.model.results import Picture, Recording, Side, Track
+from twintrace.model.runs import BrowserIdentity, Case
 from twintrace.model.scenario import Mode, Scenario
 
-MOST_PICTURES = 60
 MOST_BROWSERS = 16
 
 
@@ -40,20 +38,15 @@ class Stage:
     sites: dict[Side, Site]
     accepted: frozenset[str] = frozenset()
 
-    def start(
-        self, side: Side, scenario: Scenario, pictures_at: frozenset[Instant] = frozenset(), only: str | None = None
-    ) -> Future[Replay]:
+    def start(self, side: Side, scenario: Scenario, only: str | None = None) -> Future[Replay]:
         """With `only`, a kind of requirement, no time is spent on the other built-in checks."""
         checks = enabled_checks(scenario)
-        return self.pool.submit(ReplayJob(scenario, self.sites[side], checks & {only} if only else checks, pictures_at))
+        return self.pool.submit(ReplayJob(scenario, self.sites[side], checks & {only} if only else checks))
 
-    def _on_every_build(self, scenario: Scenario, pictures_at: frozenset[Instant] = frozenset()) -> dict[Side, Replay]:
-        started = {side: self.start(side, scenario, pictures_at) for side in self.sites}
-        return {side: replay.result() for side, replay in started.items()}
-
-    def play(self, name: CaseName, scenario: Scenario, *, screenshots: bool, about: str = "") -> Played:
+    def play(self, scenario: Scenario, *, screenshots: bool, about: str = "") -> Played:
         """Replays and judges every build. The fingerprint `about` leads, if there are several failures."""
-        replays = self._on_every_build(scenario)
+        started = {side: self.start(side, scenario) for side in self.sites}
+        replays = {side: replay.result() for side, replay in started.items()}
         recordings = {side: replay.recording for side, replay in replays.items()}
         judgements = {side: judge(scenario, recording) for side, recording in recordings.items()}
         judgements["candidate"].violations.sort(key=lambda violation: violation.fingerprint != about)
@@ -64,34 +57,50 @@ class Stage:
             Case(scenario=scenario, recordings=recordings, comparison=comparison), {}, replays["candidate"].browser
         )
         if screenshots and all(replay.can_be_repeated for replay in replays.values()):
-            self._photograph(name, played)
+            self._film(played)
         return played
 
-    def _photograph(self, name: CaseName, played: Played) -> None:
-        """In a replay of its own, so that taking pictures cannot change a verdict."""
-        scenario, comparison = played.case.scenario, played.case.comparison
-        for side, replay in self._on_every_build(scenario, _instants(played.case)).items():
-            pictures = comparison.pictures[side] = []
-            for instant, image in sorted(replay.pictures.items()):
-                path = f"pictures/{name}-{hashlib.sha256(image).hexdigest()[:16]}.png"
-                played.pictures[path] = image
-                pictures.append(Picture(t_ms=instant.t_ms, actions_done=instant.actions_done, path=path))
-            failure = comparison.failure
-            again = structs.replace(replay.recording, companions=played.case.recordings[side].companions)
-            if side == "candidate" and failure and not judge(scenario, again).violation(failure.fingerprint):
-                comparison.notes.append("The failure did not come back in the replay that took the pictures.")
+    def _film(self, played: Played) -> None:
+        """In replays of their own, so that taking pictures cannot change a verdict."""
+        case, comparison = played.case, played.case.comparison
+        scenario, checks = case.scenario, enabled_checks(case.scenario)
+        shoot = Shoot(
+            length_ms=max(_length(recording) for recording in case.recordings.values()),
+            vital_ms=tuple(violation.shown_at[1] for _, violation in comparison.findings),
+        )
+        jobs: dict[Track, ReplayJob] = {
+            side: ReplayJob(scenario, site, checks, shoot) for side, site in self.sites.items()
+        }
+        if comparison.hurried:
+            side, calm = comparison.hurried
+            jobs["calm"] = ReplayJob(
+                varied(scenario, case.recordings[side], calm), self.sites[side], checks, shoot, calm
+            )
+        replays = {track: self.pool.submit(job) for track, job in jobs.items()}
+        for track, replay in replays.items():
+            pictures = case.film.tracks[track] = []
+            for done, t_ms, image, glimpse in replay.result().frames:
+                path = f"pictures/{hashlib.sha256(image.content).hexdigest()[:16]}.{image.format}"
+                played.pictures[path] = image.content
+                pictures.append(Picture(t_ms=t_ms, actions_done=done, path=path, glimpse=glimpse))
+            if track != "calm" and _course(replay.result().recording) != _course(case.recordings[track]):
+                comparison.notes.append(f"The {track}'s pictures are from a replay that went differently.")
 
 
-def _instants(case: Case) -> frozenset[Instant]:
-    """Each violation, and how the page looked when each action was about to begin and at the end."""
-    timeline = max((recording.timeline for recording in case.recordings.values()), key=len)
-    pauses = [event.t_ms for event in timeline if event.key in ("action.start", "run.end")]
-    every = -(-len(pauses) // MOST_PICTURES) or 1
-    violations = [each for judgement in case.comparison.judgements.values() for each in judgement.violations]
-    return frozenset(
-        [Instant(done, t_ms) for done, t_ms in enumerate(pauses) if done % every == 0 or done == len(pauses) - 1]
-        + [Instant(violation.actions_done, violation.at.t) for violation in violations]
-    )
+def _length(recording: Recording) -> float:
+    return max((event.t_ms for event in recording.timeline if event.source in ("run", "action")), default=0)
+
+
+def _course(recording: Recording) -> list[tuple[str, object]]:
+    """What a picture can be held to, but not when, since in real time no two replays agree on that."""
+    latest: dict[str, object] = {}
+    course: list[tuple[str, object]] = []
+    for event in recording.timeline:
+        if event.source in ("geometry", "state"):
+            latest[event.key] = event.data.get("rect", event.data.get("value"))
+        elif event.key == "run.end" or (event.key == "survey.before" and event.data["settled"]):
+            course += [*sorted(latest.items()), ("view", event.data.get("view"))]
+    return course
 
 
 @contextmanager

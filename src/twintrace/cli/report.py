@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from twintrace.api import folders
-from twintrace.cli.options import run_folder_argument
+from twintrace.cli.options import PATH, run_folder_argument
 from twintrace.cli.output import echo
 
 
 @click.command()
 @run_folder_argument
-def report(run_folder: Path) -> None:
-    """Make a run's report again from its saved files."""
-    echo(f"Report: {folders.report(run_folder)}")
+@click.option("--single-file", type=PATH, metavar="FILE", help="Write one HTML file that holds its pictures, instead.")
+def report(run_folder: Path, single_file: Path | None) -> None:
+    """Make the report of a run or an exploration again from its saved files."""
+    echo(f"Report: {folders.single_file(run_folder, single_file) if single_file else folders.report(run_folder)}")

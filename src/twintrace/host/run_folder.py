@@ -11,7 +11,7 @@ from twintrace.host.files import SAVED_LIMIT, hash_file, read_bytes, read_json, 
 from twintrace.host.locks import lock
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
-from twintrace.model.results import Comparison, Recording
+from twintrace.model.results import Comparison, Film, Recording
 from twintrace.model.runs import Case, CaseName, Manifest, Progress, Reduction
 from twintrace.model.scenario import Scenario, parse_scenario
 
@@ -20,6 +20,7 @@ REDUCED_SCENARIO = "reduced.scenario.json"
 REDUCTION = "reduction.json"
 PROGRESS = "reduction.progress.json"
 REPORT = "report/index.html"
+_PICTURES = "report/pictures/"
 _ENTRIES = (MANIFEST, REDUCED_SCENARIO, REDUCTION, PROGRESS, "raw", "report")
 
 
@@ -133,7 +134,23 @@ class RunFolder:
                 side: read_json(raw / f"{name}.{side}.json", Recording, SAVED_LIMIT) for side in self.manifest.builds
             },
             comparison=self.comparison(name),
+            film=self.film(name),
         )
+
+    def film(self, name: CaseName) -> Film:
+        file = f"raw/{name}.film.json"
+        return read_json(self.path / file, Film, SAVED_LIMIT) if self.has(file) else Film()
+
+    def picture_sizes(self, name: CaseName) -> dict[str, int]:
+        files = {path: f"report/{path}" for path in self.film(name).paths}
+        return {path: self._inside(file).stat().st_size for path, file in files.items() if self.has(file)}
+
+    def picture(self, path: str) -> bytes:
+        """A film from elsewhere could name any file, so only pictures that are as we wrote them are given."""
+        name = _PICTURES + path.removeprefix("pictures/")
+        if not self._is_untouched(name):
+            raise InvalidError(f"{self.path / name} is missing, or is not as twintrace wrote it")
+        return read_bytes(self.path / name, SAVED_LIMIT)
 
     def comparison(self, name: CaseName) -> Comparison:
         _ = self.manifest
@@ -143,15 +160,15 @@ class RunFolder:
         return ["original", "reduced"] if self.has("raw/reduced.comparison.json") else ["original"]
 
     def write_case(self, name: CaseName, case: Case, pictures: dict[str, bytes]) -> None:
-        self.forget_case(name)
+        """Pictures are named for their content, so the two cases share those that are equal."""
+        kept = case.film.paths | (self.film("original").paths if name == "reduced" else set())
+        pictured = (file for file in self.manifest.files if file.startswith(_PICTURES))
+        self.forget([file for file in pictured if file.removeprefix("report/") not in kept])
         files = {f"raw/{name}.{side}.json": encode(each, indent=0) for side, each in case.recordings.items()}
         files[f"raw/{name}.scenario.json"] = encode(case.scenario)
         files[f"raw/{name}.comparison.json"] = encode(case.comparison)
+        files[f"raw/{name}.film.json"] = encode(case.film, indent=-1)
         self.write({f"report/{path}": content for path, content in pictures.items()} | files)
-
-    def forget_case(self, name: CaseName) -> None:
-        prefixes = (f"raw/{name}.", f"report/pictures/{name}-")
-        self.forget([file for file in self.manifest.files if file.startswith(prefixes)])
 
     def reduction(self) -> Reduction | None:
         return read_json(self.path / REDUCTION, Reduction) if self.has(REDUCTION) else None

@@ -3,9 +3,11 @@
 from bisect import bisect_left
 from itertools import groupby, pairwise
 
+from twintrace.judge.drawings import at_window_edge, moved_from
 from twintrace.judge.history import Breach, Entry, Findings, History
 from twintrace.model.actions import Resize
 from twintrace.model.requirements import GeometryContinuous, GeometryFits, GeometryOrigin
+from twintrace.model.survey import Box
 from twintrace.model.targets import describe
 
 Rect = dict[str, float]
@@ -31,7 +33,10 @@ def geometry_continuous(requirement: GeometryContinuous, history: History) -> Fi
                 continue
         moved = distance(before.data["rect"], after.data["rect"])
         what = f"{name} jumped {moved:g} px in one step (the limit is {requirement.max_step_px:g})"
-        yield Breach(after, name, what) if moved > requirement.max_step_px else None
+        drawing = moved_from(
+            Box(**before.data["rect"]), f"{after.t - before.t:g} ms earlier", Box(**after.data["rect"]), name
+        )
+        yield Breach(after, name, what, drawing) if moved > requirement.max_step_px else None
 
 
 def geometry_origin(requirement: GeometryOrigin, history: History) -> Findings:
@@ -49,7 +54,8 @@ def geometry_origin(requirement: GeometryOrigin, history: History) -> Findings:
         gone = history.first_after(key, stay[-1].seq)
         from_rest = distance(first, _resting_place(stay, gone, history))
         what = f"{name} appeared {from_anchor:g} px away from {anchor_name} (the limit is {requirement.tolerance_px:g})"
-        yield Breach(stay[0], name, what) if min(from_anchor, from_rest) > requirement.tolerance_px else None
+        drawing = moved_from(Box(**anchors[earlier - 1].data["rect"]), anchor_name, Box(**first), name)
+        yield Breach(stay[0], name, what, drawing) if min(from_anchor, from_rest) > requirement.tolerance_px else None
 
 
 def _resting_place(stay: list[Entry], gone: Entry | None, history: History) -> Rect:
@@ -85,4 +91,5 @@ def geometry_fits(requirement: GeometryFits, history: History) -> Findings:
         place = f"ran {-margin:g} px past" if margin < 0 else f"was {margin:g} px from"
         what = f"{name} {place} the {edge} edge of the window (it must keep {requirement.inset_px:g} px clear)"
         too_close = margin < requirement.inset_px - requirement.tolerance_px
-        yield Breach(history.just_before(limit), name, what) if too_close else None
+        drawing = at_window_edge(Box(**rect), name, Box(x=0, y=0, w=width, h=height), requirement.inset_px)
+        yield Breach(history.just_before(limit), name, what, drawing) if too_close else None

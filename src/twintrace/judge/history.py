@@ -10,7 +10,9 @@ from typing import Any, Final, NamedTuple
 from twintrace.core.timeline import Event
 from twintrace.model.actions import Action, Activate, DoubleClick, Focus, PointerDown, Press, Select, Type
 from twintrace.model.base import State
+from twintrace.model.results import Drawing
 from twintrace.model.scenario import Scenario
+from twintrace.model.survey import Box
 
 UNSET: Final = object()
 """The value of a state key that the page has not published. It is not `None`."""
@@ -31,6 +33,7 @@ class Breach(NamedTuple):
     at: Entry
     subject: str
     what: str
+    drawing: Drawing = Drawing()
 
 
 Findings = Iterator[Breach | None]
@@ -122,6 +125,10 @@ class History:
 
     def value_before(self, key: str, seq: int) -> object:
         return value_of(self.last_before(f"state.{key}", seq))
+
+    def box_at(self, target: str, seq: int) -> Box | None:
+        entry = self.last_before(f"geometry.{target}", seq + 1)
+        return Box(**entry.data["rect"]) if entry and entry.data["rect"] else None
 
     def holds_at_tick(self, state: State, tick: int) -> bool:
         """State counts as it is at the end of a tick, so the order of events within one does not matter."""

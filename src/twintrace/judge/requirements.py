@@ -132,4 +132,5 @@ def _violation(breach: Breach, check: _Check, history: History) -> Violation:
         target=breach.subject if history[f"geometry.{breach.subject}"] else None,
         fingerprint=f"{check.category}/{check.kind}/{breach.subject}",
         built_in=check.built_in,
+        drawing=breach.drawing,
     )

@@ -5,6 +5,11 @@ import hashlib
 from twintrace.judge.history import UNSET, Breach, Findings, History, Step, same, shown, shown_state, value_of
 from twintrace.model.actions import WaitFor
 from twintrace.model.requirements import Expression, LatestRequestWins, ResourcesReleased, TransientCleared
+from twintrace.model.results import Count, Drawing
+
+
+def _asked(key: str, wanted: object) -> Drawing:
+    return Drawing(state_key=key, caption=f"{key} should be {shown(wanted)}")
 
 
 def latest_request_wins(requirement: LatestRequestWins, history: History) -> Findings:
@@ -19,11 +24,11 @@ def latest_request_wins(requirement: LatestRequestWins, history: History) -> Fin
             value = value_of(change)
             stale = any(same(value, terminal) for terminal in requirement.terminal) and not same(value, wanted)
             what = f"{key} became {shown(value)}, though the latest request was for {shown(wanted)}"
-            yield Breach(change, key, what) if stale else None
+            yield Breach(change, key, what, _asked(key, wanted)) if stale else None
     if history.main_end:
         value = history.value_before(key, end)
         what = f"{key} ended as {shown(value)}, though the latest request was for {shown(wanted)}"
-        yield None if same(value, wanted) else Breach(history.main_end, key, what)
+        yield None if same(value, wanted) else Breach(history.main_end, key, what, _asked(key, wanted))
 
 
 def transient_cleared(requirement: TransientCleared, history: History) -> Findings:
@@ -38,10 +43,12 @@ def transient_cleared(requirement: TransientCleared, history: History) -> Findin
         for key, wanted in requirement.state.items():
             value = history.value_before(key, limit.seq)
             if not same(value, wanted):
-                yield Breach(at, key, f"{key} was still {shown(value)} and not {shown(wanted)}")
+                yield Breach(at, key, f"{key} was still {shown(value)} and not {shown(wanted)}", _asked(key, wanted))
         gained, lost = (history.count_before(f"dom.{way}pointercapture", limit.seq) for way in ("got", "lost"))
         captured = gained > lost and requirement.after != "press"
-        yield Breach(at, "pointer-capture", "the pointer was still captured") if captured else None
+        counts = [Count(label="captures", count=gained), Count(label="releases", count=lost)]
+        drawing = Drawing(caption="The pointer is still captured", counts=counts)
+        yield Breach(at, "pointer-capture", "the pointer was still captured", drawing) if captured else None
 
 
 def resources_released(requirement: ResourcesReleased, history: History) -> Findings:
@@ -60,7 +67,12 @@ def resources_released(requirement: ResourcesReleased, history: History) -> Find
         extra = after.get(resource, 0) - before.get(resource, 0)
         if extra > 0:
             removal = shown_state({requirement.key: requirement.removed_value})
-            yield Breach(last, resource, f"{resource_words(resource, extra)} left behind once {removal} again")
+            counts = [
+                Count(label="before", count=before.get(resource, 0)),
+                Count(label="after", count=after.get(resource, 0)),
+            ]
+            what = f"{resource_words(resource, extra)} left behind once {removal} again"
+            yield Breach(last, resource, what, Drawing(caption=resource, counts=counts))
     yield None
 
 
@@ -78,7 +90,8 @@ def expression(requirement: Expression, history: History) -> Findings:
     subject = hashlib.sha256(f"{requirement.when} {script}".encode()).hexdigest()[:12]
     claim = f'"{requirement.says.rstrip(".")}"' if requirement.says else f"`{script[:99]}{'…' * (len(script) > 99)}`"
     for entry in history[f"expression.{history.scenario.requirements.index(requirement)}"]:
-        yield None if entry.data["holds"] else Breach(entry, subject, f"{claim} did not hold")
+        what = f"{claim} did not hold"
+        yield None if entry.data["holds"] else Breach(entry, subject, what, Drawing(caption=what))
 
 
 def action_acknowledged(history: History) -> Findings:
@@ -112,7 +125,8 @@ def _acknowledgement(step: Step, next_claim: Step | None, history: History) -> F
     if history.end or limit.seq < len(history.entries) - 1:
         change_words = f"change to {' or '.join(map(shown, ack.one_of))}" if ack.one_of else "change"
         waited = f"{limit.t - step.start.t:g} ms of action {step.index + 1}"
-        yield Breach(limit, ack.key, f"{ack.key} did not {change_words} within {waited}")
+        drawing = Drawing(state_key=ack.key, caption=f"{ack.key} should {change_words}")
+        yield Breach(limit, ack.key, f"{ack.key} did not {change_words} within {waited}", drawing)
 
 
 def wait_condition(history: History) -> Findings:
@@ -122,4 +136,7 @@ def wait_condition(history: History) -> Findings:
             what = (
                 f"{step.action.timeout_ms} ms had passed, and it was never true that {shown_state(step.action.state)}"
             )
-            yield Breach(timeouts[step.index], "-", what) if step.index in timeouts else None
+            drawing = Drawing(
+                state_key=next(iter(step.action.state), None), caption=f"Waited until {shown_state(step.action.state)}"
+            )
+            yield Breach(timeouts[step.index], "-", what, drawing) if step.index in timeouts else None

@@ -1,6 +1,7 @@
 """Requirements on how many copies of an element there are, and on what ARIA references lead to."""
 
-from twintrace.judge.history import Breach, Findings, History
+from twintrace.judge.drawings import marked
+from twintrace.judge.history import Breach, Entry, Findings, History
 from twintrace.model.requirements import RelationshipResolves, SingleInteractive
 from twintrace.model.targets import describe
 
@@ -9,7 +10,10 @@ def single_interactive(requirement: SingleInteractive, history: History) -> Find
     name = describe(requirement.target)
     for entry in sorted([*history[f"geometry.{name}"], *history[f"a11y.{name}"]]):
         if copies := entry.data.get("interactive") or entry.data.get("matches"):
-            yield Breach(entry, name, f"{copies} copies of {name} could be used at once") if copies > 1 else None
+            drawing = marked((name, history.box_at(name, entry.seq)), caption=f"{copies} live copies of {name}")
+            yield (
+                Breach(entry, name, f"{copies} copies of {name} could be used at once", drawing) if copies > 1 else None
+            )
 
 
 def relationship_resolves(requirement: RelationshipResolves, history: History) -> Findings:
@@ -18,13 +22,24 @@ def relationship_resolves(requirement: RelationshipResolves, history: History) -
     relation, upcoming = None, next(relations, None)
     reference = f"{attribute} on {origin}"
     showed = False
+
+    def breach(entry: Entry, what: str) -> Breach:
+        # Both boxes are as they were at the end of the sample.
+        seq = history.first_after_tick(entry.tick) - 1
+        drawing = marked(
+            (reference, history.box_at(origin, seq)),
+            expected=[(f"should lead to {name} alone", history.box_at(name, seq))],
+            caption=what,
+        )
+        return Breach(entry, name, what, drawing)
+
     for sample in [*history[f"geometry.{name}"], None]:
         # A sample's relation is written after its geometry, in the same tick.
         while upcoming and (not sample or upcoming.tick <= sample.tick):
             relation, upcoming = upcoming, next(relations, None)
             for identifier, count in zip(relation.data["ids"], relation.data["matches"], strict=True):
                 if count > 1:
-                    yield Breach(relation, name, f'{reference} named "{identifier}", the id of {count} elements')
+                    yield breach(relation, f'{reference} named "{identifier}", the id of {count} elements')
         if not sample:
             break
         appears, showed = not showed, bool(sample.data["rect"])
@@ -32,12 +47,8 @@ def relationship_resolves(requirement: RelationshipResolves, history: History) -
             continue
         identifiers, counts = relation.data["ids"], relation.data["matches"]
         if not identifiers:
-            yield Breach(sample, name, f"{name} appeared, but {origin} had no {attribute}") if appears else None
+            yield breach(sample, f"{name} appeared, but {origin} had no {attribute}") if appears else None
         elif 0 in counts:
-            yield Breach(sample, name, f'{reference} named "{identifiers[counts.index(0)]}", the id of no element')
+            yield breach(sample, f'{reference} named "{identifiers[counts.index(0)]}", the id of no element')
         else:
-            yield (
-                None
-                if name in relation.data["resolved"]
-                else Breach(sample, name, f"{reference} did not lead to {name}")
-            )
+            yield (None if name in relation.data["resolved"] else breach(sample, f"{reference} did not lead to {name}"))

@@ -6,7 +6,7 @@ from twintrace.core.timeline import Event
 from twintrace.model.base import Saved, State
 from twintrace.model.requirements import Expression, RelationAttribute
 from twintrace.model.scenario import FixtureIdentity, Mode
-from twintrace.model.survey import Look, Position
+from twintrace.model.survey import Glimpse, Look, Position
 from twintrace.model.targets import Target
 
 SurveyMoment = Literal["rested", "horizon", "later", "parked", "parked-later"]
@@ -38,6 +38,8 @@ class Settings(Saved):
     """Set while exploring: patterns for the names of controls that must not be touched."""
     timing_only: bool
     """Input latency is being measured, so nothing else is recorded."""
+    filming: bool
+    """The page stops for a picture whenever it may look different."""
     capturing: bool
     """A person is at the page, and what they do is to be written down."""
 
@@ -58,10 +60,9 @@ class Start(BaseCommand):
 
 
 class Advance(BaseCommand):
-    """Steps the clock to `to`. With `pause_at`, stops at the last step that ends by then."""
+    """Steps the clock to `to`."""
 
     to: float
-    pause_at: float | None
 
 
 class Rest(BaseCommand):
@@ -191,8 +192,19 @@ Command = (
 )
 
 
+class Pose(Saved):
+    """The page is holding still until it is asked again."""
+
+    actions_done: int
+    changed: bool
+    """It may look different from the last pose."""
+    in_passing: bool
+    """It is between two steps, and not just before or after an action."""
+    glimpse: Glimpse
+
+
 class Reply(Saved):
-    """`busy` is a sign of life: ask again. `refused` says why the scenario cannot go on."""
+    """`busy` is a sign of life or a pose: ask again. `refused` says why the scenario cannot go on."""
 
     busy: bool
     refused: str | None
@@ -201,4 +213,5 @@ class Reply(Saved):
     in_flight_ms: float
     look: Look | None
     target: Target | None
+    pose: Pose | None
     events: list[Event]

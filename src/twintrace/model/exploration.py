@@ -6,7 +6,7 @@ import msgspec
 
 from twintrace.core.words import counted
 from twintrace.model.base import Written
-from twintrace.model.results import EXIT_CODES, Verdict
+from twintrace.model.results import EXIT_CODES, Side, Verdict
 
 
 class Sighting(msgspec.Struct):
@@ -28,6 +28,8 @@ class Exploration(msgspec.Struct, kw_only=True):
     schema: Literal["twintrace.exploration/1"]
     verdict: Verdict = "invalid"
     sentence: str = "The exploration did not finish."
+    command: str = ""
+    builds: dict[Side, str] = {}
     seed: int
     sessions: int = 0
     actions: int = 0

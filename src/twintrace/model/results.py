@@ -8,8 +8,11 @@ from twintrace.core.assertions import AssertionResult
 from twintrace.core.spans import SpanResult
 from twintrace.core.timeline import Event
 from twintrace.model.base import Saved
+from twintrace.model.survey import Box, Glimpse, Position
 
 Side = Literal["baseline", "candidate"]
+Track = Literal[Side, "calm"]
+"""A filmed replay. The calm one is the failing build, with each hurried action waiting for the page."""
 Status = Literal["held", "broken", "not-exercised"]
 Verdict = Literal["pass", "fixed", "regression", "shared-failure", "fail", "invalid", "diverged"]
 
@@ -38,6 +41,16 @@ class Picture(Saved):
     t_ms: int | float
     actions_done: int
     path: str
+    glimpse: Glimpse
+
+
+class Film(Saved, kw_only=True):
+    schema: Literal["twintrace.film/1"] = "twintrace.film/1"
+    tracks: dict[Track, list[Picture]] = {}
+
+    @property
+    def paths(self) -> set[str]:
+        return {picture.path for pictures in self.tracks.values() for picture in pictures}
 
 
 class Variation(Saved, kw_only=True):
@@ -87,6 +100,40 @@ class Moment(Saved):
     tick: int
 
 
+class Mark(Saved):
+    role: Literal["fault", "expected", "context"]
+    label: str
+    box: Box
+
+
+class Measure(Saved):
+    start: Position
+    end: Position
+    label: str
+
+
+class Count(Saved):
+    label: str
+    count: int
+
+
+class Drawing(Saved, omit_defaults=True):
+    """What explains a violation over the picture of its moment, in the very figures that it was judged by."""
+
+    marks: list[Mark] = []
+    measure: Measure | None = None
+    caption: str | None = None
+    """For what has no place on the page."""
+    counts: list[Count] = []
+    state_key: str | None = None
+    """The key whose latest values tell the story."""
+    whole_window: bool = False
+    t_ms: int | float | None = None
+    """When it shows, if that is after the violation's own moment."""
+    calm: Variation | None = None
+    calm_marks: list[Mark] = []
+
+
 class Violation(Saved):
     requirement: str
     index: int
@@ -98,6 +145,12 @@ class Violation(Saved):
     fingerprint: str
     built_in: bool = False
     """The scenario did not state the requirement."""
+    drawing: Drawing = field(default_factory=Drawing)
+
+    @property
+    def shown_at(self) -> tuple[int, float]:
+        """How many actions had been done, and the time."""
+        return self.actions_done, self.at.t if self.drawing.t_ms is None else self.drawing.t_ms
 
 
 class RequirementResult(Saved):
@@ -138,7 +191,6 @@ class Comparison(Saved, kw_only=True):
     """Built-in findings that the baseline has too, or that were accepted."""
     judgements: dict[Side, Judgement]
     notes: list[str] = []
-    pictures: dict[Side, list[Picture]] = {}
 
     @property
     def exit_code(self) -> int:
@@ -148,3 +200,18 @@ class Comparison(Saved, kw_only=True):
     def failure(self) -> Violation | None:
         """The violation that a failing verdict rests on."""
         return (self.introduced + self.shared)[0] if self.exit_code == 1 else None
+
+    @property
+    def findings(self) -> list[tuple[Side, Violation]]:
+        """Every violation with the build that it is in, starting with the one that the verdict speaks of."""
+        sides: list[tuple[Side, list[Violation]]] = [
+            ("candidate", self.introduced + self.shared),
+            ("baseline", self.resolved),
+            ("candidate", self.already_present),
+        ]
+        return [(side, violation) for side, violations in sides for violation in violations]
+
+    @property
+    def hurried(self) -> tuple[Side, Variation] | None:
+        """The build whose calm replay is worth a film, and that replay."""
+        return next(((side, each.drawing.calm) for side, each in self.findings if each.drawing.calm), None)

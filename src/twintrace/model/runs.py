@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from msgspec import field
+
 from twintrace.core.shrink import Outcome
 from twintrace.core.words import counted
 from twintrace.model.base import Saved
-from twintrace.model.results import Comparison, Recording, Side
+from twintrace.model.results import Comparison, Film, Recording, Side
 from twintrace.model.scenario import FixtureIdentity, Mode, Scenario, Viewport
 
 CaseName = Literal["original", "reduced"]
@@ -49,11 +51,15 @@ class BuildIdentity(Saved):
     ref: str
     url: str
     sha256: str | None
+    called: str = ""
+    """As `ref`, but a folder within the working one is relative to it."""
 
 
 class Manifest(Saved, kw_only=True):
     schema: Literal["trace.run/1"]
     command: str
+    reproduce: str = ""
+    """A command that does this run alone, whatever made it."""
     source: Source
     dependencies: dict[str, str]
     environment: Environment
@@ -158,3 +164,4 @@ class Case(Saved):
     scenario: Scenario
     recordings: dict[Side, Recording]
     comparison: Comparison
+    film: Film = field(default_factory=Film)

@@ -44,7 +44,12 @@ class Layer(Named):
     transparent: bool
 
 
-class FocusPlace(Named):
+class Placed(Named, kw_only=True):
+    box: Box | None = None
+    """For drawing. Nothing is judged by it."""
+
+
+class FocusPlace(Placed):
     hidden: bool
     shows: bool
     layer: int | None
@@ -68,12 +73,12 @@ class Whereabouts(Saved):
     expanded: bool | None
 
 
-class BrokenReference(Named):
+class BrokenReference(Placed):
     attribute: str
     matches: int
 
 
-class Disclosure(Named):
+class Disclosure(Placed):
     """A control that says whether what it controls is showing."""
 
     attribute: Literal["aria-expanded", "aria-selected"]
@@ -115,6 +120,22 @@ class Survey(Saved):
     elements: int
     top_level: int
     outline: list[Item] | None
+
+
+class Shape(Saved):
+    kind: Literal["layer", "control", "copy", "focus"]
+    called: str
+    box: Box
+
+
+class Glimpse(Saved):
+    """Where things are in one frame, beyond the targets that the timeline follows. Without any, controls stand in."""
+
+    width: int
+    height: int
+    shapes: list[Shape]
+    pointer: Position | None
+    pressed: bool
 
 
 class Control(Named):

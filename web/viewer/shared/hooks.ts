@@ -88,21 +88,18 @@ export const readLink = () => new URLSearchParams(location.hash.slice(1));
 
 /** Keeps these members of the address up to date, and calls `follow` when someone else changes it. */
 export function useLink(members: Record<string, string> | null, follow: (link: URLSearchParams) => void): () => string {
-  const latest = useRef({ members, follow });
-  latest.current = { members, follow };
-  const address = () => {
-    const link = new URLSearchParams({ ...Object.fromEntries(readLink()), ...latest.current.members });
-    return new URL(`#${link}`, location.href).href;
-  };
+  const latest = useRef(follow);
+  latest.current = follow;
+  const hash = members && `#${new URLSearchParams({ ...Object.fromEntries(readLink()), ...members })}`;
   useEffect(() => {
     // Browsers limit how often the address may change.
-    const timer = members && setTimeout(() => history.replaceState(null, "", address()), 150);
-    return () => clearTimeout(timer ?? undefined);
-  }, [JSON.stringify(members)]);
+    const timer = hash ? setTimeout(() => history.replaceState(null, "", hash), 150) : undefined;
+    return () => clearTimeout(timer);
+  }, [hash]);
   useLayoutEffect(() => {
-    const onChange = () => latest.current.follow(readLink());
+    const onChange = () => latest.current(readLink());
     addEventListener("hashchange", onChange);
     return () => removeEventListener("hashchange", onChange);
   }, []);
-  return address;
+  return () => new URL(hash ?? location.hash, location.href).href;
 }

@@ -95,7 +95,7 @@ export function Status({ tone, children }: { tone: Headline["tone"] | "quiet"; c
 export function CopyButton({ text, children }: { text: () => string; children: ComponentChildren }) {
   const [outcome, setOutcome] = useState("");
   useEffect(() => {
-    const timer = setTimeout(() => setOutcome(""), 2000);
+    const timer = outcome ? setTimeout(() => setOutcome(""), 2000) : undefined;
     return () => clearTimeout(timer);
   }, [outcome]);
   async function copy() {

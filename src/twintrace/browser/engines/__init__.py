@@ -1,7 +1,7 @@
 """What replay needs from a browser. An engine moves real input and bytes; the agent in the page does the rest."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from twintrace.browser.guard import RequestGuard
 from twintrace.model.keys import Key
@@ -13,6 +13,11 @@ OUTSIDE = Position(x=-1, y=-1)
 """Where the mouse is when it is not over the page."""
 
 TouchPhase = Literal["start", "move", "end", "cancel"]
+
+
+class Image(NamedTuple):
+    format: Literal["png", "jpeg"]
+    content: bytes
 
 
 class PageError(Exception):
@@ -60,6 +65,7 @@ class Engine(Protocol):
     def work_done(self) -> dict[str, float]:
         """Running totals of the time that the page's main thread has been busy."""
 
-    def screenshot(self) -> bytes: ...
+    def screenshot(self, *, compact: bool = False) -> Image:
+        """A `compact` one may be lossy."""
 
     def close(self) -> None: ...

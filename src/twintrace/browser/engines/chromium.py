@@ -4,7 +4,7 @@ import base64
 import time
 from collections.abc import Callable
 
-from twintrace.browser.engines import PageError, Visit
+from twintrace.browser.engines import Image, PageError, Visit
 from twintrace.browser.engines.chromium_flags import flags_for, frames_for
 from twintrace.browser.engines.chromium_input import ChromiumInput
 from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
@@ -230,8 +230,14 @@ class Chromium(ChromiumInput):
         seconds = {each["name"]: each["value"] for each in self._call("Performance.getMetrics")["metrics"]}
         return {"task-ms": seconds["TaskDuration"] * 1000, "script-ms": seconds["ScriptDuration"] * 1000}
 
-    def screenshot(self) -> bytes:
-        options = {"format": "png", "optimizeForSpeed": True}
+    def screenshot(self, *, compact: bool = False) -> Image:
+        return (
+            Image("jpeg", self._capture(format="jpeg", quality=80))
+            if compact
+            else Image("png", self._capture(format="png"))
+        )
+
+    def _capture(self, **options: object) -> bytes:
         if not self._on_demand:
             return base64.b64decode(self._call("Page.captureScreenshot", **options)["data"])
         self._wait(self._frame_done, SILENCE_SECONDS)

@@ -1,6 +1,7 @@
 """References resolve, and expanded or selected state agrees with what shows."""
 
 from twintrace.judge.checks.trail import Opening, Trail
+from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 
 
@@ -16,7 +17,11 @@ def _references_and_claims(trail: Trail) -> Findings:
         for reference in stop.page.references:
             count = f"{reference.matches} elements have" if reference.matches else "no element has"
             subject = f"{reference.attribute} {'shared' if reference.matches else 'dangling'} on {reference.key}"
-            yield Breach(stop.entry, subject, f"{reference.attribute} on {reference.called} named an id that {count}")
+            what = f"{reference.attribute} on {reference.called} named an id that {count}"
+            drawing = marked(
+                (reference.called, reference.box), caption=f"{reference.attribute} names an id that {count}"
+            )
+            yield Breach(stop.entry, subject, what, drawing)
         for control in stop.page.disclosures:
             situation = (control.key, stop.page.window.w)
             if not control.claims and not control.shows:
@@ -26,7 +31,12 @@ def _references_and_claims(trail: Trail) -> Findings:
                 claim = f"{control.attribute}={str(control.claims).lower()}"
                 truth = "showing" if control.shows else "hidden"
                 what = f"{control.called} said {claim}, but what it controls was {truth}"
-                yield Breach(stop.entry, f"{claim} on {control.key}", what)
+                yield Breach(
+                    stop.entry,
+                    f"{claim} on {control.key}",
+                    what,
+                    marked((claim, control.box), caption=f"What it controls is {truth}"),
+                )
 
 
 def _popup_buttons(trail: Trail) -> Findings:
@@ -43,7 +53,13 @@ def _popup_buttons(trail: Trail) -> Findings:
                 continue
             if control.expanded and not stop.page.layers:
                 what = f"{opening.opener.called} said aria-expanded=true, but {opening.layer.called} had closed"
-                yield Breach(stop.entry, f"aria-expanded=true on {key}", what)
+                yield Breach(
+                    stop.entry,
+                    f"aria-expanded=true on {key}",
+                    what,
+                    marked(("aria-expanded=true", control.box), caption="Its popup has closed"),
+                )
             elif control.expanded is False and key in showing and opening.layer.role == "menu":
                 what = f"{opening.opener.called} said aria-expanded=false, but {opening.layer.called} was open"
-                yield Breach(stop.entry, f"aria-expanded=false on {key}", what)
+                drawing = marked(("aria-expanded=false", control.box), context=[("open", opening.layer.box)])
+                yield Breach(stop.entry, f"aria-expanded=false on {key}", what, drawing)

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from twintrace.judge.checks.trail import Stop, Trail
+from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 from twintrace.judge.state import resource_words
 from twintrace.model.actions import Focus, Hover
-from twintrace.model.results import Variation
+from twintrace.model.results import Count, Drawing, Variation
 from twintrace.model.survey import Survey
 
 _LAPS = 3
@@ -27,13 +28,16 @@ def _ghosts(trail: Trail) -> Findings:
             layer, opener = opening.layer, opening.opener
             if layer.transparent and layer.share and layer.node in was_seen:
                 what = f"{layer.called} had faded out, but was still there and taking clicks"
-                yield Breach(stop.entry, f"ghost from {opener.key}", what)
+                yield Breach(
+                    stop.entry, f"ghost from {opener.key}", what, marked(("invisible, but taking clicks", layer.box))
+                )
             elif (
                 layer.role == "tooltip"
                 and isinstance(opening.act.action, Hover | Focus)
                 and not stop.control(opener.key)
             ):
-                yield Breach(stop.entry, f"ghost from {opener.key}", f"the tooltip of {opener.called} outlived it")
+                what = f"the tooltip of {opener.called} outlived it"
+                yield Breach(stop.entry, f"ghost from {opener.key}", what, marked(("its control has gone", layer.box)))
             elif not layer.transparent:
                 was_seen.add(layer.node)
         if was_seen and stop.page.settled and not stop.page.layers:
@@ -72,7 +76,8 @@ def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings
     actions = f"action {end.done}" if len(lap) == 1 else f"actions {start.done + 1} to {end.done}"
     if pages[0].top_level < pages[1].top_level < pages[2].top_level:
         what = f"another hidden element was left in the body with each repeat of {actions}"
-        yield Breach(end.entry, f"elements from {trail.place_of(start.done)}", what)
+        drawing = _piling_up("Elements in the body", [page.top_level for page in pages])
+        yield Breach(end.entry, f"elements from {trail.place_of(start.done)}", what, drawing)
     # New elements that are merely out of sight are entitled to listeners of their own.
     elif pages[0].elements < pages[2].elements:
         return
@@ -81,7 +86,12 @@ def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings
         first, second, third = (count[resource, place] for count in counts)
         if first < second < third:
             what = f"{resource_words(resource, third - second)} left behind with each repeat of {actions}"
-            yield Breach(end.entry, f"{resource} from {place}", what)
+            yield Breach(end.entry, f"{resource} from {place}", what, _piling_up(resource, [first, second, third]))
+
+
+def _piling_up(name: str, counts: list[int]) -> Drawing:
+    laps = [Count(label=f"after lap {lap}", count=count) for lap, count in enumerate(counts, 1)]
+    return Drawing(caption=name, counts=laps)
 
 
 def _resources(trail: Trail, page: Survey) -> Counter[tuple[str, str]]:

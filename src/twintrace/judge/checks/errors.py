@@ -3,6 +3,7 @@
 import re
 
 from twintrace.judge.checks.trail import Trail
+from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 
 # The browser reports this as an error, though it only means that a notification came a frame late.
@@ -23,6 +24,7 @@ def no_errors(trail: Trail) -> Findings:
             continue
         how = "a promise was rejected and nothing handled it" if error.data["rejection"] else "the page threw"
         subject = f"{error_kind(message)} from {trail.place_of(error.data['cause'])}"
-        yield Breach(error, subject, f"{how}: {message.rstrip('.')}")
+        drawing = marked(context=[("what set it off", trail.box_acted_on(error.data["cause"]))], caption=message)
+        yield Breach(error, subject, f"{how}: {message.rstrip('.')}", drawing)
     if trail.acts:
         yield None

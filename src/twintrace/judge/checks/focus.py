@@ -1,6 +1,7 @@
 """Focus is never in hidden content, stays within an open modal, and goes back to the opener."""
 
 from twintrace.judge.checks.trail import Act, Opening, Stop, Trail
+from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 from twintrace.model.actions import Activate, Press
 
@@ -16,9 +17,15 @@ def focus_sound(trail: Trail) -> Findings:
         )
         # A modal's own popups are often rendered outside it, so any layer will do.
         if modal and focus.layer is None and focus.shows:
-            yield Breach(stop.entry, f"outside {modal.key}", f"focus was on {focus.called}, behind {modal.called}")
+            drawing = marked(("focus is here", focus.box), expected=[("focus belongs in here", modal.box)])
+            yield Breach(
+                stop.entry, f"outside {modal.key}", f"focus was on {focus.called}, behind {modal.called}", drawing
+            )
         elif focus.hidden:
-            yield Breach(stop.entry, f"on hidden {focus.key}", f"focus was on {focus.called}, which is hidden")
+            what = f"focus was on {focus.called}, which is hidden"
+            yield Breach(
+                stop.entry, f"on hidden {focus.key}", what, marked(("focus, but hidden", focus.box), caption=what)
+            )
         else:
             yield None
     for openings, before, after in zip(trail.openings, trail.stops, trail.stops[1:], strict=False):
@@ -48,4 +55,5 @@ def _restored(opening: Opening, closing: Act, before: Stop, after: Stop) -> Find
     if was_open and from_within and deliberate and opener.focusable and control and control.reachable:
         # Focus on another control was put there on purpose.
         what = f"{layer.called} closed and focus fell to the body instead of going back to {opener.called}"
-        yield None if after.page.focus else Breach(after.entry, f"not back on {opener.key}", what)
+        drawing = marked(expected=[("focus belongs here", control.box)], caption="Focus is on the body")
+        yield None if after.page.focus else Breach(after.entry, f"not back on {opener.key}", what, drawing)

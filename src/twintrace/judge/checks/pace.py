@@ -14,12 +14,15 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from twintrace.core.words import listed
 from twintrace.judge.checks.trail import Act, Trail
+from twintrace.judge.drawings import marked, moved_from
 from twintrace.judge.history import Breach, Findings
 from twintrace.model import actions
-from twintrace.model.results import Variation
-from twintrace.model.survey import Item, Survey
+from twintrace.model.results import Drawing, Variation
+from twintrace.model.survey import Box, Item, Survey
 
 QUIET_MS = 10_000
 """How long the page is left alone before its last survey."""
@@ -49,6 +52,9 @@ class Difference(NamedTuple):
     """The item's role and those around it, without any text."""
     item: Item
     words: str
+    hurried: Box | None
+    calm: Box | None
+    t_ms: float = 0
 
 
 def interruptions(trail: Trail) -> list[Act]:
@@ -83,19 +89,36 @@ def pace_independent(trail: Trail) -> Findings:
         if differences and not _is_explained_by_ignoring(trail, hurried, volatile):
             culprits = listed(act.index + 1 for act in hurried)
             when = f"action {culprits} waits" if len(hurried) == 1 else f"actions {culprits} wait"
-            for kind, _, item, words in differences[:_MOST_REPORTED]:
-                what = f"{item.called} {words}, unlike when {when} for the page to settle"
-                yield Breach(
-                    trail.last["rested"].entry, f"{'place' if kind == 'moved' else 'content'}/{kind} {item.key}", what
-                )
+            for each in differences[:_MOST_REPORTED]:
+                what = f"{each.item.called} {each.words}, unlike when {when} for the page to settle"
+                subject = f"{'place' if each.kind == 'moved' else 'content'}/{each.kind} {each.item.key}"
+                yield Breach(trail.last["rested"].entry, subject, what, _drawing(each, _calm_variation(trail, hurried)))
     yield None
 
 
+def _drawing(difference: Difference, calm: Variation) -> Drawing:
+    here, there, called = difference.hurried, difference.calm, difference.item.called
+    if here and there and difference.kind == "moved":
+        drawing = moved_from(there, "when calm", here, called, digits=0)
+    else:
+        drawing = marked((f"{called} {difference.words}", here or there))
+    drawing.caption = f"Both were left alone until {difference.t_ms / 1000:.1f} s"
+    words = called if there else "nothing here"
+    return replace(drawing, t_ms=difference.t_ms, calm=calm, calm_marks=marked(expected=[(words, there or here)]).marks)
+
+
 def _calmly(trail: Trail, hurried: list[Act], left_out: tuple[int, ...] = (), *, slower: bool = False) -> Trail | None:
+    variation = _calm_variation(trail, hurried, left_out, slower=slower)
+    return trail.vary(variation) if variation.steps else None
+
+
+def _calm_variation(
+    trail: Trail, hurried: list[Act], left_out: tuple[int, ...] = (), *, slower: bool = False
+) -> Variation:
     steps = [act.index for act in trail.acts if act.index not in left_out]
     # What followed an action that is left out must wait in its place.
     waiting = {act.index for act in hurried} | {index + 1 for index in left_out}
-    variation = Variation(
+    return Variation(
         purpose="calm",
         topics=[] if slower or left_out else [_topic(trail, act) for act in hurried],
         steps=steps,
@@ -105,7 +128,6 @@ def _calmly(trail: Trail, hurried: list[Act], left_out: tuple[int, ...] = (), *,
         interruptions=len(hurried),
         horizon=trail.last["horizon"].entry.t,
     )
-    return trail.vary(variation) if steps else None
 
 
 def _topic(trail: Trail, act: Act) -> str:
@@ -159,7 +181,10 @@ def _compare(one: Trail, other: Trail, volatile: set[str] | None = None, *, ever
     mine, theirs = one.last["horizon"].page.pointer, other.last["horizon"].page.pointer
     apart = max(abs(mine.x - theirs.x), abs(mine.y - theirs.y)) > _TOLERANCE_PX if mine and theirs else mine != theirs
     early, late = (
-        _differences(one.last[moment].page, other.last[moment].page, volatile, every)
+        [
+            each._replace(t_ms=one.last[moment].entry.t)
+            for each in _differences(one.last[moment].page, other.last[moment].page, volatile, every)
+        ]
         for moment in (("parked", "parked-later") if apart else ("horizon", "later"))
     )
     # A timer that has fired in one replay and not yet in the other will have in both by the second look.
@@ -206,17 +231,22 @@ def _content_differences(one: Survey, other: Survey, every: bool) -> Iterator[Di
     for name, (item, path, parent) in mine.items():
         if name in extra and (every or parent not in extra):
             yield Difference(
-                "extra", path, item, "ended with other text" if path in rewritten else "was left on the page"
+                "extra",
+                path,
+                item,
+                "ended with other text" if path in rewritten else "was left on the page",
+                item.box,
+                item.box if path in rewritten else None,
             )
         elif name not in extra and item.state != theirs[name].item.state:
             calm = theirs[name].item.state
             words = (
                 f"ended as {item.state}" + f" and not {calm}" * bool(calm) if item.state else f"did not end as {calm}"
             )
-            yield Difference("state", path, item, words)
+            yield Difference("state", path, item, words, item.box, theirs[name].item.box)
     for name, (item, path, parent) in theirs.items():
         if name in missing and (every or (parent not in missing and path not in rewritten)):
-            yield Difference("missing", path, item, "was missing at the end")
+            yield Difference("missing", path, item, "was missing at the end", None, item.box)
 
 
 def _moves(one: Survey, other: Survey, tolerance: float, every: bool) -> Iterator[Difference]:
@@ -229,4 +259,4 @@ def _moves(one: Survey, other: Survey, tolerance: float, every: bool) -> Iterato
             if distance > tolerance:
                 moved.add(name)
                 if every or parent not in moved:
-                    yield Difference("moved", path, item, f"ended {distance:.0f} px out of place")
+                    yield Difference("moved", path, item, f"ended {distance:.0f} px out of place", here, there)

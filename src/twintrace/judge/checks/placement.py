@@ -3,9 +3,10 @@
 from itertools import pairwise
 
 from twintrace.judge.checks.trail import Opening, Stop, Trail
+from twintrace.judge.drawings import apart, at_window_edge, marked, moved_from
 from twintrace.judge.history import Breach, Findings
 from twintrace.model.actions import Hover, PointerCancel, PointerDown, PointerMove, Resize
-from twintrace.model.results import Variation
+from twintrace.model.results import Drawing, Variation
 from twintrace.model.survey import Box, Layer
 
 _BESIDE_PX = 32
@@ -34,6 +35,15 @@ def _gap(stop: Stop, layer: Layer, opener: str) -> float | None:
     return gap_between(layer.box, control.box) if control and control.on_screen else None
 
 
+def _off_screen(stop: Stop, layer: Layer) -> Drawing:
+    return at_window_edge(layer.box, layer.called, Box(x=0, y=0, w=stop.page.window.w, h=stop.page.window.h))
+
+
+def _adrift(stop: Stop, layer: Layer, opener: str) -> Drawing:
+    control = stop.control(opener)
+    return apart(control.box, "its control", layer.box, layer.called) if control else marked((layer.called, layer.box))
+
+
 def _by_their_controls(trail: Trail) -> Findings:
     closest: dict[tuple[str, str, float, float], float] = {}
     for stop, openings in zip(trail.stops, trail.openings, strict=False):
@@ -45,7 +55,10 @@ def _by_their_controls(trail: Trail) -> Findings:
             yield None
             if layer.share < _OFF_SCREEN and stop.done == opening.act.index + 1:
                 yield Breach(
-                    stop.entry, f"{layer.role} from {opener.key} off screen", f"{layer.called} opened off screen"
+                    stop.entry,
+                    f"{layer.role} from {opener.key} off screen",
+                    f"{layer.called} opened off screen",
+                    _off_screen(stop, layer),
                 )
             elif _is_anchored(opening, stop):
                 # Where a popup belongs is learnt from where it has been, in a window of the same size.
@@ -54,7 +67,9 @@ def _by_their_controls(trail: Trail) -> Findings:
                 far = layer.role == "tooltip" and isinstance(opening.act.action, Hover) and gap > _FAR_FOR_A_TOOLTIP_PX
                 if far or (least <= _BESIDE_PX and gap > least + _ADRIFT_PX):
                     what = f"{layer.called} was {gap:.0f} px away from {opener.called}, which opened it"
-                    yield Breach(stop.entry, f"{layer.role} from {opener.key} adrift", what)
+                    yield Breach(
+                        stop.entry, f"{layer.role} from {opener.key} adrift", what, _adrift(stop, layer, opener.key)
+                    )
 
 
 def _is_anchored(opening: Opening, stop: Stop) -> bool:
@@ -87,7 +102,12 @@ def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Lay
     gap, earlier_gap = _gap(after, layer, opener), _gap(before, earlier, opener)
     shrunk = after.page.window.w <= before.page.window.w and after.page.window.h <= before.page.window.h
     if layer.modal and (layer.share < _OFF_SCREEN or (shrunk and layer.share < earlier.share * 2 / 3)):
-        yield Breach(after.entry, f"{subject} off screen", f"{layer.called} was still open, but {_share_words(layer)}")
+        yield Breach(
+            after.entry,
+            f"{subject} off screen",
+            f"{layer.called} was still open, but {_share_words(layer)}",
+            _off_screen(after, layer),
+        )
         return
     # A popup rightly leaves the window along with its control.
     if opener and gap is None and not layer.modal:
@@ -114,9 +134,19 @@ def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Lay
     ideal_gap = _gap(ideal_stop, ideals[0], opener)
     unlike = "unlike when it is opened at that size"
     if ideals[0].share - layer.share > _NOTICEABLE_SHARE:
-        yield Breach(after.entry, f"{subject} off screen", f"{layer.called} was {_share_words(layer)}, {unlike}")
+        yield Breach(
+            after.entry,
+            f"{subject} off screen",
+            f"{layer.called} was {_share_words(layer)}, {unlike}",
+            _off_screen(after, layer),
+        )
     elif gap is not None and ideal_gap is not None and ideal_gap <= _BESIDE_PX and gap > ideal_gap + _ADRIFT_PX:
-        yield Breach(after.entry, f"{subject} adrift", f"{layer.called} was {gap:.0f} px from its control, {unlike}")
+        yield Breach(
+            after.entry,
+            f"{subject} adrift",
+            f"{layer.called} was {gap:.0f} px from its control, {unlike}",
+            _adrift(after, layer, opener),
+        )
     else:
         yield None
 
@@ -137,10 +167,10 @@ def _let_go(trail: Trail) -> Findings:
         elif ended_a_drag and before.page.settled and before.page.window == after.page.window:
             landed, follows = trail.acts[press].landed, _follows(trail.stops[press + 1], before, after)
             what = f"{landed.called if landed else 'what was dragged'} followed the pointer with no button down"
-            yield Breach(after.entry, f"{trail.place_of(press)} follows", what) if follows else None
+            yield Breach(after.entry, f"{trail.place_of(press)} follows", what, follows) if follows else None
 
 
-def _follows(pressed: Stop, before: Stop, after: Stop) -> bool:
+def _follows(pressed: Stop, before: Stop, after: Stop) -> Drawing | None:
     """Something moved just as far as the pointer did, or is held where it was grabbed. A hover effect is neither."""
     grab, start, end = pressed.page.pointer, before.page.pointer, after.page.pointer
     for first, was, now in zip(pressed.page.held, before.page.held, after.page.held, strict=False):
@@ -151,5 +181,5 @@ def _follows(pressed: Stop, before: Stop, after: Stop) -> bool:
         for moved, pointer_moved, slip in (across, down):
             kept_up = min(abs(moved - pointer_moved), abs(slip)) <= _SLIP_PX
             if abs(moved) > _FOLLOWING_PX and moved * pointer_moved > 0 and kept_up:
-                return True
-    return False
+                return moved_from(was, "where it was let go", now, "follows the pointer", digits=0)
+    return None

@@ -11,7 +11,7 @@ from twintrace.judge.history import Entry
 from twintrace.model.actions import Action, Activate, DoubleClick, Focus, Hover, PointerMove, Press, Type
 from twintrace.model.results import Recording, Variation
 from twintrace.model.scenario import Scenario
-from twintrace.model.survey import Landing, Layer, Survey, Whereabouts
+from twintrace.model.survey import Box, Landing, Layer, Survey, Whereabouts
 
 Fetch = Callable[[Variation], list[Event] | None]
 """Gives the timeline of a variation: by replaying it, or from a saved recording. `None` if it is not to be had."""
@@ -110,6 +110,11 @@ class Trail:
         if not 0 <= index < len(self.acts):
             return "loading"
         return landed.key if (landed := self.acts[index].landed) else "the page"
+
+    def box_acted_on(self, index: int) -> Box | None:
+        """Where the control that an action landed on was, once the action was over."""
+        control = self.stops[index + 1].control(self.place_of(index)) if 0 <= index < len(self.stops) - 1 else None
+        return control.box if control else None
 
     @cached_property
     def openings(self) -> list[list[Opening]]:

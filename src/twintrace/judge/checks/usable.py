@@ -2,6 +2,7 @@
 
 from twintrace.judge.checks.trail import Stop, Trail
 from twintrace.judge.history import Breach, Findings
+from twintrace.model.results import Drawing
 
 _WORDS = {
     "pointer": "pointer-events: none was left on {on}, so nothing could be clicked",
@@ -41,4 +42,5 @@ def page_usable(trail: Trail) -> Findings:
                 and (lock.kind != "scroll" or stop.page.address == since.page.address)
             ):
                 what = f"{_WORDS[lock.kind].format(on=lock.on)}, though no dialog or menu was showing"
-                yield Breach(stop.entry, f"{lock.kind} lock from {trail.place_of(since.done - 1)}", what)
+                drawing = Drawing(whole_window=True, caption=_WORDS[lock.kind].format(on=lock.on))
+                yield Breach(stop.entry, f"{lock.kind} lock from {trail.place_of(since.done - 1)}", what, drawing)

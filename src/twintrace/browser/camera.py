@@ -1,0 +1,70 @@
+"""Decides which of a page's poses become pictures. That is all that differ, until a film would grow too large."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from twintrace.browser.engines import Engine, Image
+from twintrace.model.agent import Pose
+from twintrace.model.survey import Glimpse
+
+MOST_PICTURES = 5000
+MOST_BYTES = 64 * 1024 * 1024
+_LARGE_PICTURE_BYTES = 256 * 1024
+_AROUND_VITAL_MS = 250
+_HEAD_START = 0.25
+
+
+@dataclass(frozen=True)
+class Shoot:
+    length_ms: float = 0
+    vital_ms: tuple[float, ...] = ()
+    """Times at which no picture may be spared."""
+
+    @property
+    def last_ms(self) -> float:
+        return max(self.vital_ms, default=0)
+
+
+class Frame(NamedTuple):
+    """Actions take no time, so the number done tells apart the frames around one."""
+
+    actions_done: int
+    t_ms: float
+    image: Image
+    glimpse: Glimpse
+
+
+class Camera:
+    def __init__(self, engine: Engine, shoot: Shoot) -> None:
+        self.frames: list[Frame] = []
+        self._engine = engine
+        self._shoot = shoot
+        self._pictures = self._bytes = 0
+        self._is_behind = self._compact = False
+
+    def take(self, pose: Pose, t_ms: float) -> None:
+        last = self.frames[-1] if self.frames else None
+        self._is_behind |= pose.changed
+        if pose.in_passing and not self._can_afford(t_ms):
+            return
+        image = last.image if last and not self._is_behind else self._picture()
+        frame = Frame(pose.actions_done, t_ms, image, pose.glimpse)
+        if last and last[:2] == frame[:2]:
+            self.frames[-1] = frame
+        elif not last or (last.actions_done, last.image, last.glimpse) != (frame.actions_done, image, frame.glimpse):
+            self.frames.append(frame)
+
+    def _picture(self) -> Image:
+        image = self._engine.screenshot(compact=self._compact)
+        self._pictures += 1
+        self._bytes += len(image.content)
+        self._is_behind = False
+        # Photographs and gradients are slow and large without loss.
+        self._compact |= len(image.content) > _LARGE_PICTURE_BYTES
+        return image
+
+    def _can_afford(self, t_ms: float) -> bool:
+        """The allowance grows with time, so that a long film is thinned throughout and not cut short."""
+        allowance = _HEAD_START + (1 - _HEAD_START) * min(1, t_ms / max(1, self._shoot.length_ms))
+        spent = max(self._pictures / MOST_PICTURES, self._bytes / MOST_BYTES)
+        return spent < allowance or any(abs(t_ms - vital) <= _AROUND_VITAL_MS for vital in self._shoot.vital_ms)

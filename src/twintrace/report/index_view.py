@@ -1,0 +1,45 @@
+"""Many runs on one page."""
+
+from bisect import bisect_right
+
+from msgspec.structs import replace
+
+from twintrace.core.words import counted
+from twintrace.model.exploration import Exploration
+from twintrace.model.run_views import Entry, IndexView, Listing, Reel, RunView, Shot, Still
+from twintrace.model.views import TONES, Fact, Headline
+
+
+def shot_at(reel: Reel, moment: int) -> Shot:
+    return reel.shots[max(0, bisect_right(reel.shots, moment, key=lambda shot: shot.moment) - 1)]
+
+
+def entry_for(run: RunView, folder: str | None) -> Entry:
+    """`folder` leads from the index to the run's report. Without one, the entry holds the run itself."""
+    case, still = run.cases[-1], None
+    if case.opens_on_exhibit:
+        exhibit = case.exhibits[0]
+        shot = shot_at(next(reel for reel in case.reels if reel.track == exhibit.side), exhibit.moment)
+        picture = None if shot.picture is None else (folder or "") + run.pictures[shot.picture]
+        still = Still(picture=picture, glimpse=shot.glimpse, exhibit=exhibit)
+    detail = counted(len(case.steps), "action")
+    entry = Entry(headline=case.headline, detail=detail, link=folder and f"{folder}index.html", still=still)
+    return entry if folder else replace(entry, run=run)
+
+
+def exploration_view(result: Exploration, entries: list[Entry]) -> IndexView:
+    listings = {
+        "Already present": [each.sentence for each in result.already_present],
+        "Where the builds differ": result.divergences,
+        "Notes": result.notes,
+    }
+    search = Fact(name="Search", value=f"{result.effort}, {result.seconds:.0f} s, seed {result.seed}")
+    return IndexView(
+        headline=Headline(
+            subject="exploration", verdict=result.verdict, tone=TONES[result.exit_code], sentence=result.sentence
+        ),
+        entries=entries,
+        listings=[Listing(title=title, lines=lines) for title, lines in listings.items() if lines],
+        facts=[*(Fact(name=side.title(), value=ref) for side, ref in result.builds.items()), search],
+        commands=[Fact(name="The exploration", value=result.command)] if result.command else [],
+    )
