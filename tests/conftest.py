@@ -1,9 +1,12 @@
 import signal
+from functools import partial
 
 import pytest
 from hypothesis import settings
 from support import Browser, Command
 
+from twintrace.browser.agent import agent_source
+from twintrace.browser.engines.chromium import Chromium
 from twintrace.browser.engines.find import find_chromium
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
@@ -27,7 +30,9 @@ def browser(request, tmp_path_factory):
         disguised.write_text(f'#!/bin/sh\nexec "{executable}" "$@"\n')
         disguised.chmod(0o755)
         executable = str(disguised)
-    with Browser(executable, tmp_path_factory.mktemp("pages")) as opened:
+    with Browser(
+        lambda mode: partial(Chromium, executable, mode, agent_source()), tmp_path_factory.mktemp("pages")
+    ) as opened:
         yield opened
 
 

@@ -16,6 +16,7 @@ import psutil
 
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.playback import Site
+from twintrace.browser.reach import Reach
 from twintrace.browser.replay import Player, ReplayJob
 from twintrace.host.server import FolderServer
 from twintrace.judge.checks import enabled_checks
@@ -75,9 +76,10 @@ class Played:
 
 
 class Browser:
-    def __init__(self, executable, folder):
+    def __init__(self, launcher, folder):
+        """`launcher` takes the mode."""
         self.folder, self.numbers = folder, count()
-        self.players = {mode: Player(executable, mode) for mode in ("controlled", "wall")}
+        self.players = {mode: Player(launcher(mode)) for mode in ("controlled", "wall")}
         self.server = FolderServer(folder, application=True)
 
     def __enter__(self):
@@ -99,7 +101,11 @@ class Browser:
         player = self.players[scenario.timing.mode]
         job = {"allowlist": scenario.state_keys, "own_servers": (self.server.url,), **(job or {})}
         options = PageOptions(job["allowlist"], job.get("adapter"))
-        site = Site(f"{self.server.url}{page.name}/", options, job["own_servers"], job.get("allow_writes", False))
+        site = Site(
+            f"{self.server.url}{page.name}/",
+            options,
+            Reach(job["own_servers"], job.get("allow_writes", False), **job.get("reach", {})),
+        )
         wanted = enabled_checks(scenario) if checks else frozenset()
         replay = player(ReplayJob(scenario, site, wanted, job.get("shoot")))
 

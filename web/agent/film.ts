@@ -9,18 +9,23 @@ import { page, run, settings } from "./run";
 import { observedMatches } from "./targets";
 
 let posedAs = "";
+let layers: Element[] = [];
+let layersOf = -1;
 let waiting: { pose: Pose; resume: () => void; announced: boolean } | undefined;
 let announce = () => {};
 let steadyCaret: CSSStyleSheet | undefined;
 
-function glimpse(): Glimpse {
+function glimpse(inPassing: boolean): Glimpse {
   const shapes = (kind: Shape["kind"], elements: Element[], name?: string): Shape[] =>
     elements.filter(isRendered).map((each) => ({ kind, called: name ?? called(each), box: plainBox(boxOf(each)) }));
   const copies = Object.entries(settings.observed).flatMap(([name, target]) => {
     const live = observedMatches(target).filter((element) => !isHidden(element));
     return live.length > 1 ? shapes("copy", live, name) : [];
   });
-  const [layers, focused] = [layerSights().map(({ element }) => element), focusedElement()];
+  // Finding the layers takes a look at every element, so one movement's frames share a look.
+  if (!inPassing || layersOf !== page.version) layers = layerSights().map(({ element }) => element);
+  layersOf = page.version;
+  const focused = focusedElement();
   return {
     width: innerWidth,
     height: innerHeight,
@@ -51,7 +56,12 @@ export async function pose(when: "in passing" | "at rest"): Promise<void> {
   if (!run.started || page.leaving || (!changed && when === "in passing")) return;
   posedAs = look;
   holdCaret();
-  const taken: Pose = { actionsDone: run.action + 1, changed, inPassing: when === "in passing", glimpse: glimpse() };
+  const taken: Pose = {
+    actionsDone: run.action + 1,
+    changed,
+    inPassing: when === "in passing",
+    glimpse: glimpse(when === "in passing"),
+  };
   await new Promise<void>((resume) => {
     waiting = { pose: taken, resume, announced: false };
     announce();

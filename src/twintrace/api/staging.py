@@ -1,5 +1,6 @@
 """What every job that opens a browser has in common: getting builds on stage, and saving what was played."""
 
+import dataclasses
 import hashlib
 import os
 import shlex
@@ -18,6 +19,7 @@ from twintrace.api.folders import save_case
 from twintrace.api.inputs import DEFAULT_REGISTRY, load_accepted, load_adapter
 from twintrace.browser.agent import PageOptions, agent_source
 from twintrace.browser.builds import Build, resolve_build
+from twintrace.browser.reach import load_reach
 from twintrace.browser.stage import Played, Stage, open_stage
 from twintrace.host.files import hash_folder
 from twintrace.host.git import checkout_state
@@ -26,7 +28,15 @@ from twintrace.host.run_folder import RunFolder
 from twintrace.host.store import command_line
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Side
-from twintrace.model.runs import BuildIdentity, Environment, FixtureUsed, Manifest, ScenarioIdentity, Source
+from twintrace.model.runs import (
+    BrowserName,
+    BuildIdentity,
+    Environment,
+    FixtureUsed,
+    Manifest,
+    ScenarioIdentity,
+    Source,
+)
 from twintrace.model.scenario import Mode, Scenario
 
 
@@ -39,13 +49,20 @@ class Access:
     allow_writes: bool = False
     workers: int | None = None
     accepted: Path | None = None
+    browser: BrowserName = "chromium"
+    allow_hosts: tuple[str, ...] = ()
+    storage_state: Path | None = None
+    har: Path | None = None
 
     def words(self) -> list[str]:
         """As options of a command."""
         paths = {"--registry": self.registry, "--adapter": self.adapter, "--accepted": self.accepted}
+        paths |= {"--storage-state": self.storage_state, "--har": self.har}
         given = [
             word for name, path in paths.items() if path and path != DEFAULT_REGISTRY for word in (name, str(path))
         ]
+        given += [word for host in self.allow_hosts for word in ("--allow-host", host)]
+        given += ["--browser", self.browser] * (self.browser != "chromium")
         return given + ["--allow-writes"] * self.allow_writes
 
 
@@ -84,8 +101,15 @@ def staged(
 ) -> Iterator[Stage]:
     options = PageOptions(tuple(allowlist), load_adapter(access.adapter), avoid=None if avoid is None else tuple(avoid))
     accepted = frozenset(each.fingerprint for each in load_accepted(access.accepted).accepted)
+    reach = load_reach(access.allow_writes, access.allow_hosts, access.storage_state, access.har)
     with open_stage(
-        builds, mode=mode, options=options, accepted=accepted, allow_writes=access.allow_writes, workers=access.workers
+        builds,
+        mode=mode,
+        options=options,
+        accepted=accepted,
+        browser=access.browser,
+        reach=reach,
+        workers=access.workers,
     ) as stage:
         yield stage
 
@@ -95,6 +119,11 @@ def staged_again(manifest: Manifest, access: Access) -> Iterator[Stage]:
     """The builds of a saved run."""
     if manifest.adapter and not access.adapter:
         raise InvalidError("the run used an adapter; give --adapter again")
+    if manifest.login and not access.storage_state:
+        raise InvalidError("the run was logged in; give --storage-state again")
+    if manifest.har and not access.har:
+        raise InvalidError("the run was answered from a HAR file; give --har again")
+    access = dataclasses.replace(access, browser=manifest.environment.browser.name)
     builds = resolve_builds(manifest.baseline.ref if manifest.baseline else None, manifest.candidate.ref, access)
     with staged(builds, manifest.mode, manifest.fixture.state_allowlist, access, manifest.avoid) as stage:
         yield stage
@@ -149,6 +178,8 @@ def save_run(
         mode=scenario.timing.mode,
         recorder_sha256=hashlib.sha256(agent_source().encode()).hexdigest(),
         adapter=options.adapter is not None,
+        login=stage.sites["candidate"].reach.login is not None,
+        har=stage.sites["candidate"].reach.traffic is not None,
         screenshots=bool(played.pictures),
         avoid=None if options.avoid is None else list(options.avoid),
     )

@@ -1,6 +1,7 @@
 """Which requests a page may make. Actions are repeated many times and in parallel, so they must do no harm."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from twintrace.host.server import LOOPBACK_HOSTS
@@ -21,12 +22,15 @@ def _server(url: str) -> str:
 class RequestGuard:
     own_servers: tuple[str, ...]
     allow_writes: bool
+    allowed_hosts: tuple[str, ...] = ()
+    """Names, in which `*` stands for any characters."""
     blocked: set[str] = field(default_factory=set)
     refused_write: str | None = None
 
     def allows(self, method: str, url: str) -> bool:
         parts = urlsplit(url)
-        if parts.hostname not in LOOPBACK_HOSTS:
+        host = parts.hostname or ""
+        if host not in LOOPBACK_HOSTS and not any(fnmatchcase(host, allowed) for allowed in self.allowed_hosts):
             self.blocked.add(origin_of(url))
             return False
         if method in _READING_METHODS or self.allow_writes or _server(url) in map(_server, self.own_servers):

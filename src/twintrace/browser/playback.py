@@ -7,12 +7,14 @@ from twintrace.browser.agent import Agent, PageOptions, RefusedError, page_scrip
 from twintrace.browser.camera import Camera, Shoot
 from twintrace.browser.engines import OUTSIDE, Engine, PageError, Visit
 from twintrace.browser.guard import RequestGuard
+from twintrace.browser.reach import Reach
 from twintrace.judge.checks import pace
 from twintrace.judge.checks.trail import Trail
 from twintrace.model import agent as commands
 from twintrace.model.actions import Action, WaitFor
 from twintrace.model.results import Interruption, Recording, Variation
 from twintrace.model.scenario import Scenario
+from twintrace.model.setting import Preferences
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,7 @@ class Site:
 
     url: str
     options: PageOptions
-    own_servers: tuple[str, ...] = ()
-    allow_writes: bool = False
+    reach: Reach = Reach()
 
 
 class Playback:
@@ -35,7 +36,7 @@ class Playback:
         self._engine = engine
         self._site = site
         self._scenario = scenario
-        self._guard = RequestGuard(site.own_servers, site.allow_writes)
+        self._guard = RequestGuard(site.reach.own_servers, site.reach.allow_writes, site.reach.allowed_hosts)
         self.agent = Agent(engine, self._guard, self.camera.take)
         self._actor = Actor(scenario, engine, self.agent, touch=site.options.touch)
         self._shoot = shoot
@@ -63,7 +64,8 @@ class Playback:
     def open(self) -> None:
         site, scenario = self._site, self._scenario
         scripts = page_scripts(scenario, replace(site.options, filming=self._shoot is not None))
-        self._engine.visit(Visit(site.url, scripts, scenario.viewport, site.options.touch, self._guard))
+        url, preferences = scenario.start_url(site.url), scenario.preferences or Preferences()
+        self._engine.visit(Visit(url, scripts, scenario.viewport, site.options.touch, self._guard, preferences))
         self.agent.queue(commands.Start())
 
     def play(self, variation: Variation | None = None) -> None:

@@ -8,10 +8,9 @@ from typing import Protocol
 
 from msgspec import structs
 
-from twintrace.browser.agent import agent_source
 from twintrace.browser.camera import Frame, Shoot
 from twintrace.browser.engines import Engine
-from twintrace.browser.engines.chromium import Chromium
+from twintrace.browser.engines.launch import Launch
 from twintrace.browser.playback import Playback, Site
 from twintrace.core.timeline import Event
 from twintrace.judge.checks import CHECKS
@@ -19,7 +18,7 @@ from twintrace.judge.checks.trail import Trail
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Companion, Recording, Variation
 from twintrace.model.runs import BrowserIdentity
-from twintrace.model.scenario import Mode, Scenario
+from twintrace.model.scenario import Scenario
 
 Engines = Callable[[Scenario], Engine]
 """Gives an engine that is fit to visit a page for this scenario."""
@@ -114,10 +113,9 @@ def varied(scenario: Scenario, recording: Recording, variation: Variation) -> Sc
 class Player:
     """Owns one browser, which is started when it is first needed and again after a page has ruined it."""
 
-    def __init__(self, executable: str, mode: Mode) -> None:
+    def __init__(self, launch: Launch) -> None:
         self.engine: Engine | None = None
-        self._executable = executable
-        self._mode = mode
+        self._launch = launch
         self._closed = False
         self._lock = threading.Lock()
 
@@ -132,7 +130,7 @@ class Player:
             if self.engine and (not self.engine.usable or scenario.pastes):
                 self.engine.close()
                 self.engine = None
-            self.engine = self.engine or Chromium(self._executable, self._mode, agent_source())
+            self.engine = self.engine or self._launch()
             return self.engine
 
     def close(self) -> None:

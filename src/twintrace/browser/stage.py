@@ -4,14 +4,15 @@ import hashlib
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, served
 from twintrace.browser.camera import Shoot
-from twintrace.browser.engines.find import find_chromium
+from twintrace.browser.engines.launch import launcher
 from twintrace.browser.playback import Site
+from twintrace.browser.reach import Reach
 from twintrace.browser.replay import Job, Player, Replay, ReplayJob, varied
 from twintrace.host.pool import LocalPool, Pool, cores
 from twintrace.judge.checks import enabled_checks
@@ -19,7 +20,7 @@ from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Picture, Recording, Side, Track
-from twintrace.model.runs import BrowserIdentity, Case
+from twintrace.model.runs import BrowserIdentity, BrowserName, Case
 from twintrace.model.scenario import Mode, Scenario
 
 MOST_BROWSERS = 16
@@ -110,10 +111,11 @@ def open_stage(
     mode: Mode,
     options: PageOptions = PageOptions(),
     accepted: frozenset[str] = frozenset(),
-    allow_writes: bool = False,
+    browser: BrowserName = "chromium",
+    reach: Reach = Reach(),
     workers: int | None = None,
 ) -> Iterator[Stage]:
-    executable = find_chromium()
+    launch = launcher(browser, mode, reach.allowed_hosts)
     distinct = {build.ref: build for build in builds.values()}
     if len({build.url for build in distinct.values() if build.command}) < sum(
         bool(b.command) for b in distinct.values()
@@ -123,7 +125,8 @@ def open_stage(
     width = 1 if mode == "wall" else min(cores(), MOST_BROWSERS)
     with ExitStack() as stack:
         urls = {ref: stack.enter_context(served(build)) for ref, build in distinct.items()}
-        pool = stack.enter_context(closing(LocalPool(partial(Player, executable, mode), workers or width)))
-        own_servers = tuple(urls[ref] for ref, build in distinct.items() if build.is_ours)
-        sites = {side: Site(urls[build.ref], options, own_servers, allow_writes) for side, build in builds.items()}
+        pool = stack.enter_context(closing(LocalPool(partial(Player, launch), workers or width)))
+        ours = tuple(urls[ref] for ref, build in distinct.items() if build.is_ours)
+        reach = replace(reach, own_servers=reach.own_servers + ours)
+        sites = {side: Site(urls[build.ref], options, reach) for side, build in builds.items()}
         yield Stage(pool, sites, accepted)

@@ -15,6 +15,9 @@ run_folder_argument = click.argument("run_folder", type=PATH)
 baseline_option = click.option(
     "--baseline", metavar="BUILD", help="The build to compare with. Without one, verdicts are pass and fail."
 )
+browser_option = click.option(
+    "--browser", type=click.Choice(["chromium", "firefox", "webkit"]), default="chromium", help="The engine."
+)
 registry_option = click.option(
     "--registry", type=PATH, default=DEFAULT_REGISTRY, show_default=True, help="Where fixture@build is looked up."
 )
@@ -54,17 +57,18 @@ def access_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--allow-writes", is_flag=True, help="Let the page write to servers that twintrace did not start.")
     @click.option("--workers", type=click.IntRange(1, 256), help="How many browsers to use.  [default: one a core]")
     @click.option("--accepted", type=PATH, help=f"Built-in findings that are known.  [default: {DEFAULT_ACCEPTED}]")
+    @click.option(
+        "--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Another machine that it may reach."
+    )
+    @click.option("--storage-state", type=PATH, help="A login: Playwright's file of cookies and storage.")
+    @click.option("--har", type=PATH, help="Recorded traffic, which answers fetch and XHR in place of the servers.")
     @wraps(command)
-    def with_access(
-        registry: Path,
-        adapter: Path | None,
-        allow_writes: bool,
-        workers: int | None,
-        accepted: Path | None,
-        **rest: Any,
-    ) -> None:
+    def with_access(**options: Any) -> None:
+        from dataclasses import fields
+
         from twintrace.api.staging import Access
 
-        command(access=Access(registry, adapter, allow_writes, workers, accepted), **rest)
+        given = {field.name: options.pop(field.name) for field in fields(Access) if field.name in options}
+        command(access=Access(**given), **options)
 
     return with_access

@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from twintrace.api import timing
-from twintrace.api.reports import markdown
+from twintrace.api.reports import markdown, write_junit
 from twintrace.api.staging import Access
 from twintrace.api.timing import Rules
 from twintrace.cli.bench import rules_options
-from twintrace.cli.options import PATH, access_options, json_option
+from twintrace.cli.options import PATH, access_options, browser_option, json_option, junit_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import status_line
 
@@ -22,12 +22,20 @@ _ENOUGH_RUNS = 5
 @click.option("--baseline", metavar="BUILD", required=True)
 @click.option("--candidate", metavar="BUILD", required=True)
 @click.option("--out", type=PATH, help="[default: .trace/<scenario id>-perf]")
-@click.option("--browser", type=click.Choice(["chromium"]), expose_value=False, help="The engine.")
+@browser_option
 @rules_options(Rules(repeat=_ENOUGH_RUNS, max_seconds=300))
 @access_options
+@junit_option
 @json_option
 def perf(
-    scenario: Path, baseline: str, candidate: str, out: Path | None, rules: Rules, access: Access, as_json: bool
+    scenario: Path,
+    baseline: str,
+    candidate: str,
+    out: Path | None,
+    rules: Rules,
+    access: Access,
+    junit: Path | None,
+    as_json: bool,
 ) -> None:
     """Compare the input latency of two builds, in real time.
 
@@ -39,6 +47,8 @@ def perf(
         result = timing.perf(
             scenario, baseline=baseline, candidate=candidate, out=out, rules=rules, access=access, progress=show
         )
+    if junit:
+        write_junit(result, junit)
     if as_json:
         echo_json(result)
     else:

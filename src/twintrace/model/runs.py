@@ -12,6 +12,7 @@ from twintrace.model.results import Comparison, Film, Recording, Side
 from twintrace.model.scenario import FixtureIdentity, Mode, Scenario, Viewport
 
 CaseName = Literal["original", "reduced"]
+BrowserName = Literal["chromium", "firefox", "webkit"]
 Stopped = Literal["minimal", "attempts", "time", "cancelled"]
 
 
@@ -21,7 +22,7 @@ class Source(Saved):
 
 
 class BrowserIdentity(Saved):
-    name: str
+    name: BrowserName
     version: str
 
 
@@ -73,6 +74,8 @@ class Manifest(Saved, kw_only=True):
     exclusions: list[str] = []
     recorder_sha256: str
     adapter: bool
+    login: bool = False
+    har: bool = False
     screenshots: bool = True
     avoid: list[str] | None = None
     files: dict[str, str] = {}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import PurePath
 from typing import Annotated, Literal
+from urllib.parse import urlencode, urljoin
 
 import msgspec
 from msgspec import Meta, field
@@ -15,10 +16,11 @@ from msgspec.structs import replace
 from twintrace.core.assertions import TemporalAssertion
 from twintrace.core.spans import SpanDefinition
 from twintrace.model.actions import Action, Pixels, PointerCancel, PointerDown, PointerUp, Press
-from twintrace.model.base import Ms, Name, State, Written, decode
+from twintrace.model.base import Ms, Name, State, Text, Written, decode
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.keys import parse_chord
 from twintrace.model.requirements import Requirement
+from twintrace.model.setting import Network, Preferences
 from twintrace.model.targets import Target, TargetReference, describe
 
 Mode = Literal["controlled", "wall"]
@@ -60,6 +62,10 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
     id: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9-]*$")] = ""
     description: Annotated[str, Meta(max_length=240)] | msgspec.UnsetType = msgspec.UNSET
     fixture: FixtureIdentity | msgspec.UnsetType = msgspec.UNSET
+    path: Annotated[str, Meta(pattern=r"^/([^/\\\s][^\\\x00-\x1f]*)?$")] | msgspec.UnsetType = msgspec.UNSET
+    story: Text | msgspec.UnsetType = msgspec.UNSET
+    preferences: Preferences | msgspec.UnsetType = msgspec.UNSET
+    network: Network | msgspec.UnsetType = msgspec.UNSET
     seed: Annotated[int, Meta(ge=0)] = 1
     initial_state: State = {}
     viewport: Viewport = field(default_factory=Viewport)
@@ -73,6 +79,11 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
 
     def target(self, reference: TargetReference) -> Target:
         return self.targets[reference] if isinstance(reference, str) else reference
+
+    def start_url(self, build_url: str) -> str:
+        """A path is within the build, which may itself be served under one."""
+        path = f"/iframe.html?{urlencode({'id': self.story})}&viewMode=story" if self.story else self.path
+        return urljoin(build_url, f".{path}") if path else build_url
 
     @property
     def all_actions(self) -> list[Action]:
@@ -116,6 +127,8 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
 
     def problems(self) -> Iterator[str]:
         """What is wrong beyond the shape of each field."""
+        if self.path and self.story:
+            yield "a scenario starts at a path or at a story, but not both"
         for name in self.targets:
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", name):
                 yield f'targets: "{name}" must be a letter followed by letters, digits or hyphens'

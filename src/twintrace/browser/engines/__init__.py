@@ -1,12 +1,13 @@
 """What replay needs from a browser. An engine moves real input and bytes; the agent in the page does the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from twintrace.browser.guard import RequestGuard
 from twintrace.model.keys import Key
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Viewport
+from twintrace.model.setting import Cookie, Preferences
 from twintrace.model.survey import Position
 
 OUTSIDE = Position(x=-1, y=-1)
@@ -31,6 +32,8 @@ class Visit:
     viewport: Viewport
     touch: bool
     guard: RequestGuard
+    preferences: Preferences = field(default_factory=Preferences)
+    cookies: tuple[Cookie, ...] = ()
 
 
 class Engine(Protocol):
@@ -46,6 +49,16 @@ class Engine(Protocol):
 
     def evaluate(self, script: str) -> str:
         """Waits for the text that the script promises. If the page navigates first, it runs again there."""
+
+    @property
+    def loads(self) -> int:
+        """How many scripts, styles, images and fonts pages have asked for so far. `fetch` and XHR do not count."""
+
+    def hold_loads(self) -> None:
+        """Until the next document, such a request waits for `await_loads`, and no cache may answer it."""
+
+    def await_loads(self) -> bool:
+        """Lets those that are held through, in the order asked for, and waits until none is left. False if none was."""
 
     def move_mouse(self, position: Position) -> None: ...
 

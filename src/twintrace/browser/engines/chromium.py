@@ -21,7 +21,7 @@ _BLANK_BODY = base64.b64encode(b'<link rel="icon" href="data:,"><script>sessionS
 
 
 class Chromium(ChromiumInput):
-    def __init__(self, executable: str, mode: Mode, agent: str) -> None:
+    def __init__(self, executable: str, mode: Mode, agent: str, allowed_hosts: tuple[str, ...] = ()) -> None:
         super().__init__()
         frames = frames_for(executable, mode)
         self.usable = True
@@ -36,7 +36,7 @@ class Chromium(ChromiumInput):
         self._real_time = frames == "real-time"
         self._frame_running = 0
         self._frame_wanted = ""
-        self._devtools = DevTools(executable, flags_for(frames), self._handle)
+        self._devtools = DevTools(executable, flags_for(frames, allowed_hosts), self._handle)
 
     @property
     def identity(self) -> BrowserIdentity:
@@ -194,6 +194,14 @@ class Chromium(ChromiumInput):
                 raise PageError(f"the recorder failed in {self._url}: {cause}")
             self._origin = self._origin or origin_of(self._url)
             return str(answer["result"]["value"])
+
+    loads = 0
+
+    def hold_loads(self) -> None:
+        pass
+
+    def await_loads(self) -> bool:
+        return False
 
     def _check_origin(self) -> None:
         if self._origin and origin_of(self._url) != self._origin:

@@ -5,6 +5,7 @@ import sys
 from typing import Literal
 
 from twintrace.browser.engines.find import is_headless_shell
+from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.scenario import Mode
 
 Frames = Literal["on-demand", "unlimited", "real-time"]
@@ -25,9 +26,8 @@ _QUIET = [
     "--password-store=basic",
     "--use-mock-keychain",
 ]
-# Requests are checked one by one as well. These close what never becomes a request: sockets, WebRTC and DNS.
+# Requests are checked one by one as well. These, with the resolver's rules, close what never becomes a request.
 _THIS_MACHINE_ONLY = [
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1, EXCLUDE ::1",
     "--no-proxy-server",
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -69,16 +69,22 @@ def frames_for(executable: str, mode: Mode) -> Frames:
     return "on-demand" if is_headless_shell(executable) and sys.platform != "darwin" else "unlimited"
 
 
-def _always() -> list[str]:
+def _always(allowed_hosts: tuple[str, ...]) -> list[str]:
     # Chromium's sandbox cannot start as root. Some systems deny it to everyone.
     unsandboxed = os.geteuid() == 0 or os.environ.get("TWINTRACE_NO_SANDBOX")
-    return [*_QUIET, *_THIS_MACHINE_ONLY, *(["--no-sandbox"] if unsandboxed else [])]
+    rules = ", ".join(["MAP * ~NOTFOUND", *(f"EXCLUDE {host}" for host in (*LOOPBACK_HOSTS, *allowed_hosts))])
+    return [*_QUIET, *_THIS_MACHINE_ONLY, f"--host-resolver-rules={rules}", *(["--no-sandbox"] if unsandboxed else [])]
 
 
-def flags_for(frames: Frames) -> list[str]:
-    return ["--headless", *_always(), *_REPEATABLE, *_FRAMES[frames]]
+def flags_for(frames: Frames, allowed_hosts: tuple[str, ...] = ()) -> list[str]:
+    return ["--headless", *_always(allowed_hosts), *_REPEATABLE, *_FRAMES[frames]]
 
 
-def window_flags() -> list[str]:
+def window_flags(allowed_hosts: tuple[str, ...] = ()) -> list[str]:
     # A scroll bar or a warning bar would take room that the page has in a replay.
-    return [*_always(), "--hide-scrollbars", "--test-type", "--disable-features=Translate,OptimizationHints"]
+    return [
+        *_always(allowed_hosts),
+        "--hide-scrollbars",
+        "--test-type",
+        "--disable-features=Translate,OptimizationHints",
+    ]
