@@ -131,6 +131,7 @@ def perf(
             run, replace(rules, min_delta=max(rules.min_delta, TIMER_RESOLUTION_MS)), toss=toss, clock=time.monotonic
         )
         result = _timing("perf", (baseline, candidate), results, results, rules)
+        result.output_dir = str(out)
         summary = {side: summarise(runs) for side, runs in raw.items()}
         write_atomically(
             out / "perf.summary.json", encode({"schema": "twintrace.perf-summary/1", **summary, "comparison": result})

@@ -82,7 +82,7 @@ def _text(value: object) -> str | None:
     return json.dumps(value) if isinstance(value, bool | float) else None
 
 
-def _waits(index: Index, start: str, end: str, by: str | None) -> list[float | None]:
+def answer_waits(index: Index, start: str, end: str, by: str | None) -> list[float | None]:
     """For each start, the wait for its answer, or None."""
     if not by:
         found: list[float | None] = [*waits(index.times(start), index.times(end))]
@@ -193,7 +193,7 @@ class Ordering(BaseAssertion):
     def judge(self, index: Index) -> _Finding:
         events = index.select(self.before)
         limit = float("inf") if self.within_ms is None else self.within_ms + 1e-9
-        answers = _waits(index, self.before, self.after, self.by)
+        answers = answer_waits(index, self.before, self.after, self.by)
         violations = [event for event, wait in zip(events, answers, strict=True) if wait is None or wait > limit]
         within = "" if self.within_ms is None else f" within {self.within_ms}ms"
         message = f"{len(violations)} of {len(events)} `{self.before}` had no `{self.after}` after them{within}"
@@ -210,7 +210,7 @@ class LatencyBound(BaseAssertion):
     by: str | None = None
 
     def judge(self, index: Index) -> _Finding:
-        answers = _waits(index, self.start, self.to, self.by)
+        answers = answer_waits(index, self.start, self.to, self.by)
         unanswered = answers.count(None)
         # Dropping a request that was never answered would hide the slowest of all.
         durations = [

@@ -43,6 +43,10 @@ class PairedResult(msgspec.Struct):
     candidate_median: float
     median_ratio: float | None
     ratio_interval: tuple[float, float] | None
+    samples: list[tuple[float, float]] = []
+    """The baseline and the candidate of each pair, in order."""
+    threshold_percent: float | None = None
+    min_delta: float = 0
 
 
 class _Bet:
@@ -61,6 +65,7 @@ class _Bet:
 class PairedTest:
     def __init__(self, threshold_percent: float, min_delta: float) -> None:
         self.pairs: list[tuple[float, float]] = []
+        self._percent = threshold_percent
         self._share = threshold_percent / 100
         self._min_delta = min_delta
         self._slower, self._within, self._faster = _Bet(), _Bet(), _Bet()
@@ -93,7 +98,17 @@ class PairedTest:
         ratio = tidy(median(ratios)) if ratios else None
         verdict, suspected = self.verdict(judged), self.is_suspected(judged)
         return PairedResult(
-            name, verdict, suspected, len(self.pairs), medians[0], medians[1], ratio, median_interval(ratios)
+            name,
+            verdict,
+            suspected,
+            len(self.pairs),
+            medians[0],
+            medians[1],
+            ratio,
+            median_interval(ratios),
+            samples=[(tidy(baseline), tidy(candidate)) for baseline, candidate in self.pairs],
+            threshold_percent=self._percent,
+            min_delta=self._min_delta,
         )
 
 

@@ -216,6 +216,11 @@ class Comparison(Shape, kw_only=True):
     summary_path: str | None = None
     caveats: list[str] = []
     proof_run_order: list[Json] = []
+    unpaired_samples: dict[str, tuple[list[Number], list[Number]]] = {}
+    """The durations before and after, of each span that the paired test did not judge."""
+    threshold_percent: float | None = None
+    min_delta_ms: float = 0
+    after_overlays: list[AppliedOverlay] = []
 
 
 class Timing(Shape, kw_only=True):
@@ -229,3 +234,4 @@ class Timing(Shape, kw_only=True):
     candidate: str
     judged: list[str]
     measures: list[PairedResult]
+    output_dir: str | None = None

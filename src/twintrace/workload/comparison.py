@@ -72,6 +72,10 @@ def _span_row(name: str, before: SpanAggregate | None, after: SpanAggregate | No
     return _without_nulls(row)
 
 
+def _durations(span: SpanAggregate | None) -> list[float]:
+    return [sample.duration_ms for sample in span.samples] if span else []
+
+
 def _metric_row(name: str, before: MetricAggregate | None, after: MetricAggregate | None) -> Json:
     row: Json = {"id": name} | _both(before, after, "n", "min", "median", "max", "samples")
     return _without_nulls(row | _delta(row["before_median"], row["after_median"], "median_delta"))
@@ -180,6 +184,14 @@ def compare(
         before_path=paths[0],
         after_path=paths[1],
         **_both(before, after, "component", "scenario_id", "guardrails"),
+        after_overlays=after.overlays,
+        threshold_percent=request.threshold_percent,
+        min_delta_ms=request.min_delta_ms,
+        unpaired_samples={
+            name: (_durations(old.get(name)), _durations(new.get(name)))
+            for name in old | new
+            if all(each.id != name for each in pairs or ())
+        },
         span_count=len(rows),
         spans=rows,
         paired=pairs or [],
