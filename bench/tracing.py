@@ -2,15 +2,21 @@
 
 import json
 import os
+import random
 import shlex
+import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
+from itertools import accumulate
 from pathlib import Path
 
 from measure import Row, seconds, twintrace
+from playwright.sync_api import sync_playwright
+from viewing import FRAME_MS
 
+from twintrace.browser.engines.find import find_chromium
 from twintrace.core.statistics import nearest_rank
 from twintrace.host.execution import execute
 
@@ -31,6 +37,21 @@ for _ in range(200):
             file.write(prefix + json.dumps({"at": (time.time_ns() - epoch) / 1e6}) + "\\n")
         time.sleep(0.004)
 """
+WHEN_DRAWN = """window.drawn = new Promise((done) => requestAnimationFrame(function look() {
+  requestAnimationFrame(document.querySelector(".mark") ? () => done(performance.now()) : look);
+}))"""
+# A move in each frame, from one end to the other. It gives the time between frames.
+DRAG = """async (selector) => {
+  const bar = document.querySelector(selector), { left, width, top } = bar.getBoundingClientRect(), frames = [];
+  for (let step = 1, last = await new Promise(requestAnimationFrame); step <= 200; step++) {
+    const clientX = left + width * step / 200;
+    bar.dispatchEvent(new PointerEvent("pointermove", { pointerId: 1, clientX, clientY: top }));
+    const now = await new Promise(requestAnimationFrame);
+    frames.push(now - last);
+    last = now;
+  }
+  return frames;
+}"""
 
 
 def component(work: Path, name: str, script: str, suffix: str = "sh") -> Path:
@@ -97,6 +118,49 @@ def large(work: Path) -> Iterator[Row]:
         [sys.executable, "-m", "twintrace", *arguments], work, os.environ, work, 600, own_memory=True
     ).peak_megabytes
     yield Row("Peak memory for a million events", peak, "the limit", 1024, "MB")
+    yield from large_page(work)
+
+
+def large_page(work: Path) -> Iterator[Row]:
+    chance, page_path = random.Random(0), work / "million.html"
+    times = accumulate(chance.expovariate(10) for _ in range(10**6))
+    timeline = [
+        {"t_ms": round(time, 3), "source": f"s{n % 8}", "event": f"k{chance.randrange(5)}", "data": {"id": n}}
+        for n, time in enumerate(times)
+    ]
+    timeline[700_000]["event"] = "crash"
+    envelope = {"component_id": "c", "scenario_id": "it", "status": "pass", "timeline": timeline}
+    envelope["span_definitions"] = [
+        {"id": f"s{n}", "from": f"s{n}.k0[occurrence=1]", "to": f"s{n}.k1[last]"} for n in range(8)
+    ]
+    envelope["temporal_assertions"] = [{"id": "alive", "kind": "forbidden-event", "pattern": "s0.crash"}]
+    folder = component(work, "million", 'cp results.json "$HOMEBOY_TRACE_RESULTS_FILE"')
+    (folder / "results.json").write_text(json.dumps(envelope))
+    without = seconds(partial(twintrace, "trace", folder, "it", "--json-summary", says="s0.crash"), 3)
+    written = seconds(partial(twintrace, "trace", folder, "it", "--single-file", page_path, says="Report"), 3)
+    yield Row("A million events, with the page", written, "without it", without)
+    sizes = [path.stat().st_size / 1e6 for path in (page_path, folder / "results.json")]
+    yield Row("That page", sizes[0], "the envelope", sizes[1], "MB")
+
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=find_chromium()) as browser:
+        waits = []
+        for _ in range(5):
+            page = browser.new_page(viewport={"width": 1440, "height": 900})
+            page.add_init_script(WHEN_DRAWN)
+            page.goto(page_path.as_uri())
+            waits.append(page.evaluate("drawn") / 1000)
+        yield Row("From opening it to the marked failure", statistics.median(waits), "the limit for a run", 0.5)
+        for words, keys, selector in (("Scrubbing", "0", ".ruler"), ("Panning", "0+", ".overview")):
+            for key in keys:
+                page.keyboard.press(key)
+            page.locator(selector).hover()
+            page.mouse.down()
+            before = page.locator(".chart").inner_html()
+            slow = nearest_rank(sorted(page.evaluate(DRAG, selector)), 95)
+            page.mouse.up()
+            if page.locator(".chart").inner_html() == before:
+                sys.exit(f"{words} moved nothing")
+            yield Row(f"{words} a million events: time between frames, p95", slow, "a frame", FRAME_MS, "ms")
 
 
 def stamping(work: Path) -> Iterator[Row]:

@@ -261,6 +261,27 @@ def test_a_long_timeline_opens_on_the_peak_and_not_on_the_first_events(viewer, s
     expect(page.locator(".data")).to_have_text('{"n":"extra"}')
 
 
+def test_marks_come_into_view_under_many_spans_and_sources(viewer, shop):
+    events = [(time, f"source{time}.tick", {}) for time in range(40)]
+    spans = [{"id": f"span{n}", "from": "source0.tick", "to": f"source{n}.tick"} for n in range(40)]
+    rule = {"id": "quiet", "kind": "forbidden-event", "pattern": "source39.tick"}
+    shop.workload(events=events, span_definitions=spans, temporal_assertions=[rule])
+    page = opened(viewer, shop.report("trace", ".", "boot"))
+    page.locator(".assertions button").click()
+    expect(page.locator(".lane").last.locator(".mark")).to_be_in_viewport()
+    expect(page.get_by_role("slider")).to_be_in_viewport()
+    assert page.locator(".names > div").last.get_attribute("title") == "25 other sources"
+
+
+def test_a_run_with_no_event_says_so(viewer, shop):
+    shop.write("traces/boot.trace.sh", "true")
+    page = opened(viewer, shop.report("trace", ".", "boot"))
+    for key in "]}f+0":
+        page.keyboard.press(key)
+    assert "so it proved nothing" in page.locator("h1:has(.verdict.unsure)").inner_text()
+    assert "The run recorded no event." in page.locator(".timeline").inner_text()
+
+
 @pytest.mark.parametrize("details", [{"kind": "count"}, {"kind": ["x"]}, {"kind": "no-overlap", "events": 3}, [1], "x"])
 def test_a_runner_may_write_any_details(details):
     index = Index([Event(1, "s", "a"), Event(1, "s", "b")])
@@ -303,7 +324,10 @@ def test_a_comparison_shows_every_sample_and_the_interval_against_the_margin(vie
     path = shop.report("trace", "compare-variant", ".", "boot", "--overlay", "slow.patch", "--output-dir", "out")
     page, pairs = opened(viewer, path, width=width, scheme=scheme), shop.read("out/compare.json")["paired"][0]["pairs"]
     assert path == shop.folder / "out/report.html"
-    assert page.locator("h1").text_content() == "fail “it” is slower: its median went from 100 ms to 400 ms (4 times)."
+    assert (
+        page.locator("h1").text_content()
+        == "fail “it” is slower, at 4 times the baseline: its median went from 100 ms to 400 ms."
+    )
     assert [page.locator(f"[data-side={side}] circle").count() for side in ("Baseline", "Candidate")] == [pairs] * 2
     expect(page.locator(".legend span")).to_have_text(["95% interval, 4 to 4", "within the margin, 0.5 to 1.5"])
     margin, estimate = (page.locator(f".gauge .{name}").bounding_box() for name in ("margin", "estimate"))
@@ -335,7 +359,10 @@ def test_saved_runs_are_compared_by_their_medians(viewer, shop):
             name, {"spans": [{"id": "it", "n": len(values), "failures": 0, "median_ms": values[1], "samples": samples}]}
         )
     page = opened(viewer, shop.report("trace", "compare", "before", "after", "--focus-span", "it"))
-    assert "“it” is slower: its median went from 100 ms to 310 ms" in page.locator("h1").inner_text()
+    assert (
+        "“it” is slower, at 3.1 times the baseline: its median went from 100 ms to 310 ms"
+        in page.locator("h1").inner_text()
+    )
     assert (page.locator("circle").count(), page.locator(".interval").count()) == (5, 0)
 
 

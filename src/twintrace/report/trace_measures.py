@@ -39,12 +39,14 @@ def _paired(result: PairedResult, unit: str, is_judged: bool = True) -> Measurem
     note = f"The candidate was higher in {higher} of {counted(result.pairs, 'pair')}." * bool(result.samples)
     note += _margin_words(percent, least, unit)
     note += " An interval takes at least six pairs." * (result.median_ratio is not None and not result.ratio_interval)
-    note += " The pairs ran out while it looked slower." * result.suspected
+    note += " The pairs ran out while it looked slower." * (result.suspected and is_judged)
     words = {} if unit == "ms" else {"slower": "higher", "faster": "lower"}
+    verdict = words.get(result.verdict, result.verdict)
+    aside = "not judged" if verdict == "inconclusive" else f"{verdict}, not judged"
     return Measurement(
         id=result.id,
         unit=unit,
-        status=words.get(result.verdict, result.verdict) + ", not judged" * (not is_judged),
+        status=verdict if is_judged else aside,
         tone=shade_of(result.verdict) if is_judged else "quiet",
         note=note.strip(),
         distributions=[
@@ -111,8 +113,9 @@ def compared(result: Comparison) -> list[Measurement]:
 
 
 def timed(result: Timing) -> list[Measurement]:
+    suspects_first = sorted(result.measures, key=lambda each: not each.suspected)
     return worst_first(
-        [_paired(each, "MB" if each.id.endswith("_mb") else "ms", each.id in result.judged) for each in result.measures]
+        [_paired(each, "MB" if each.id.endswith("_mb") else "ms", each.id in result.judged) for each in suspects_first]
     )
 
 

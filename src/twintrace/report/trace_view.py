@@ -63,11 +63,16 @@ def _excerpt(title: str, text: str | None) -> list[Excerpt]:
     return [Excerpt(title=title, text=text)] if text and text.strip() else []
 
 
+def _own_failure(run: Recorded) -> str | None:
+    """Not the words that the envelope was given for a broken assertion, which need not be the first in time."""
+    openings = tuple(f"assertion {each.id}: " for each in run.assertions)
+    return None if (run.failure or "").startswith(openings) else run.failure
+
+
 def _run_words(run: Recorded, drawn: Waterfall) -> str:
     broken = [row for row in drawn.assertions if row.status in ("fail", "error")]
-    # The envelope's own words for a broken assertion name one of them, which need not be the first in time.
-    if run.failure and not (broken and run.failure.startswith("assertion ")):
-        return run.failure
+    if run.status != "pass" and (failure := _own_failure(run)):
+        return failure
     if broken:
         first = next((row for row in broken if row.status == run.status), broken[0])
         verb = "failed" if first.status == "fail" else "could not be judged"
@@ -95,7 +100,7 @@ def _recorded_parts(view: TraceView, run: Recorded) -> None:
     view.listings += lists.listing(
         "Metrics", (Item(name=name, detail=str(value)) for name, value in run.metrics.items())
     )
-    view.facts += lists.facts({"Summary": run.summary, "Failure": run.failure})
+    view.facts += lists.facts({"Summary": run.summary, "Failure": _own_failure(run)})
 
 
 def _run(result: RunOutput) -> TraceView:
@@ -149,9 +154,9 @@ def _aggregate(result: Aggregate, read: Reader) -> TraceView:
 
 def _change(measure: Measurement) -> str:
     before, after = (amount(each.median or 0, measure.unit) for each in measure.distributions)
-    ratio = f" ({measure.ratio.median:.3g} times)" if measure.ratio else ""
+    ratio = f", at {measure.ratio.median:.3g} times the baseline" if measure.ratio else ""
     verb = {"within margin": "is within the margin", "inconclusive": "is not settled"}.get(measure.status)
-    return f"`{measure.id}` {verb or f'is {measure.status}'}: its median went from {before} to {after}{ratio}"
+    return f"`{measure.id}` {verb or f'is {measure.status}'}{ratio}: its median went from {before} to {after}"
 
 
 def _comparison_words(result: Comparison, found: list[Measurement]) -> str:

@@ -25,7 +25,7 @@ function Strip({ distribution, range, unit }: { distribution: Distribution; rang
             <title>{`Sample ${number + 1}: ${figure(sample)}${unit}`}</title>
           </circle>
         ))}
-        {median !== null && <line x1={x(median)} x2={x(median)} y1="4%" y2="96%" />}
+        {median !== null && samples.length !== 1 && <line x1={x(median)} x2={x(median)} y1="4%" y2="96%" />}
       </svg>
     </div>
   );
@@ -96,7 +96,8 @@ export function Measures({ measures }: { measures: Measurement[] }) {
     <section class="measures" aria-label="Measures">
       <p class="quiet">
         Each dot is one run, and the line is their median.
-        {measures.some(({ ratio }) => ratio) && " The ratio is the candidate over the baseline."}
+        {measures.some(({ ratio }) => ratio) &&
+          " The ratio is the candidate over the baseline, pair by pair where runs were paired."}
       </p>
       {measures.map((measure, number) => (
         <MeasureCard key={number} measure={measure} />

@@ -2,9 +2,10 @@
 import { useEffect, useState } from "preact/hooks";
 import type { AssertionRow } from "../model.generated";
 import { clamp } from "../shared/hooks";
-import { ms, Section, Status } from "../shared/parts";
+import { Section, Status } from "../shared/parts";
 import type { Events } from "./events";
 import type { Navigator } from "./position";
+import { instant } from "./scale";
 
 const ROWS = 9;
 const LONGEST_PREVIEW = 300;
@@ -22,7 +23,7 @@ export function Nearby({ events, at, row }: { events: Events; at: Navigator; row
           // The key is the row, so that the focus and the elements stay while the events go by.
           <li key={offset} aria-current={place === at.place}>
             <button type="button" onClick={() => at.toEvent(place)}>
-              <span class="quiet">{ms(events.time(place))}</span>
+              <span class="quiet">{instant(events.time(place))}</span>
               <span class="name">
                 {row?.evidence.places.includes(place) ? (
                   <Status tone={row.tone}>{events.name(place)}</Status>

@@ -78,6 +78,8 @@ export function Run({ waterfall, events, at }: { waterfall: Waterfall; events: E
     function choose(number: number) {
       at.toAssertion(number);
       chart.current?.scrollIntoView({ block: "nearest" });
+      // Under very many spans, the lanes may still be out of sight.
+      requestAnimationFrame(() => chart.current?.querySelector(".mark")?.scrollIntoView({ block: "nearest" }));
     }
     return assertions.map((each, number) => (
       <Assertion key={number} row={each} isChosen={number === at.assertion} choose={() => choose(number)} />
@@ -100,12 +102,12 @@ export function Run({ waterfall, events, at }: { waterfall: Waterfall; events: E
           )}
         </p>
       </section>
+      {events.count > 0 && <Nearby events={events} at={at} row={row} />}
       {assertions.length > 0 && (
         <Section title="Assertions">
           <ul class="assertions">{list}</ul>
         </Section>
       )}
-      {events.count > 0 && <Nearby events={events} at={at} row={row} />}
     </div>
   );
 }

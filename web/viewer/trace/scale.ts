@@ -25,12 +25,16 @@ export function boxOf(range: Stretch, stretch: Stretch) {
   return { left: percent(left), width: percent(right - left) };
 }
 
-const CHARACTER_PX = 7;
+export const CHARACTER_PX = 7;
+
+/** A time to the microsecond, since events are often closer than a tenth of a millisecond. */
+export const instant = (time: number) => `${time.toLocaleString("en", { maximumFractionDigits: 3 })} ms`;
 
 /** Round values that are not negative, as many as have room for their labels. */
 export function ticks(range: Stretch, width: number, unit: string): { share: number; label: string }[] {
-  const labelPx = CHARACTER_PX * (Math.round(range.end).toLocaleString("en").length + unit.length + 7);
-  const rough = lengthOf(range) / Math.max(2, width / labelPx);
+  const decimals = Math.max(0, 1 - Math.floor(Math.log10(lengthOf(range) / 10)));
+  const characters = Math.round(range.end).toLocaleString("en").length + decimals + unit.length;
+  const rough = lengthOf(range) / clamp(width / (CHARACTER_PX * (characters + 1)), 2, 12);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((each) => each * power >= rough) ?? 10);
   const digits = clamp(-Math.floor(Math.log10(step) + 1e-9), 0, 20);

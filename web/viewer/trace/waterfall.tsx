@@ -8,7 +8,7 @@ import type { Events } from "./events";
 import { useGestures } from "./gestures";
 import { LaneCanvas } from "./lane";
 import type { Navigator } from "./position";
-import { boxOf, holds, lengthOf, percent, shareOf, valueAt } from "./scale";
+import { boxOf, holds, instant, lengthOf, percent, shareOf, valueAt } from "./scale";
 
 const STEPS_IN_VIEW = 100;
 
@@ -94,27 +94,30 @@ export function Chart({ waterfall: { spans, assertions }, events, at }: ChartPro
   const cursor = holds(view, time) && <div class="cursor" style={{ left: percent(shareOf(view, time)) }} />;
   return (
     <div class="chart">
-      <span class="quiet">Whole run</span>
-      <div class="overview" {...dragging((across) => at.centre(valueAt(whole, across)))}>
-        <LaneCanvas times={events.times} view={whole} />
-        <div class="window" style={boxOf(whole, view) ?? {}} />
-      </div>
-      <b class="now">{ms(time)}</b>
-      <div
-        class="ruler"
-        role="slider"
-        tabIndex={0}
-        aria-label="Cursor"
-        aria-valuemin={at.recorded.start}
-        aria-valuemax={at.recorded.end}
-        aria-valuenow={time}
-        aria-valuetext={ms(time)}
-        onKeyDown={sliding((steps) => at.toTime(time + (steps * lengthOf(view)) / STEPS_IN_VIEW))}
-        {...dragging((across) => at.toTime(valueAt(view, across)))}
-      >
-        <Axis range={view} unit=" ms" />
-        {cursor}
-      </div>
+      <div class="scales">
+        {" "}
+        <span class="quiet">Whole run</span>
+        <div class="overview" {...dragging((across) => at.centre(valueAt(whole, across)))}>
+          <LaneCanvas times={events.times} view={whole} />
+          <div class="window" style={boxOf(whole, view) ?? {}} />
+        </div>
+        <b class="now">{instant(time)}</b>
+        <div
+          class="ruler"
+          role="slider"
+          tabIndex={0}
+          aria-label="Cursor"
+          aria-valuemin={at.recorded.start}
+          aria-valuemax={at.recorded.end}
+          aria-valuenow={time}
+          aria-valuetext={instant(time)}
+          onKeyDown={sliding((steps) => at.toTime(time + (steps * lengthOf(view)) / STEPS_IN_VIEW))}
+          {...dragging((across) => at.toTime(valueAt(view, across)))}
+        >
+          <Axis range={view} unit=" ms" />
+          {cursor}
+        </div>
+      </div>{" "}
       <div class="rows">
         {names}
         <div class={at.isZoomed ? "tracks zoomed" : "tracks"} {...gestures}>
