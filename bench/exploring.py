@@ -23,8 +23,8 @@ from twintrace.browser.camera import Shoot
 from twintrace.browser.engines.chromium_flags import flags_for
 from twintrace.browser.engines.find import find_chromium
 from twintrace.browser.explore.session import SessionJob
+from twintrace.browser.opening import open_stage
 from twintrace.browser.replay import Replay, ReplayJob
-from twintrace.browser.stage import open_stage
 from twintrace.host.processes import Child
 from twintrace.model.scenario import Scenario
 

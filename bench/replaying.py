@@ -19,7 +19,7 @@ from twintrace.api.inputs import load_scenario
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, served
 from twintrace.browser.engines.find import find_chromium
-from twintrace.browser.stage import open_stage
+from twintrace.browser.opening import open_stage
 
 SESSION, GOOD, BROKEN = DEMO / "session.json", DEMO / "baseline", DEMO / "candidate"
 PEERS = {"real": "Playwright, real time", "clock": "Playwright, `page.clock`"}

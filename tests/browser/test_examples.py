@@ -11,7 +11,7 @@ from twintrace.api.reducing import reduce
 from twintrace.api.running import run
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, resolve_build
-from twintrace.browser.stage import open_stage
+from twintrace.browser.opening import open_stage
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
 

@@ -11,7 +11,7 @@ from support import BUILT, EXAMPLES, act, point, witness
 from twintrace.api.inputs import load_scenario
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build
-from twintrace.browser.stage import open_stage
+from twintrace.browser.opening import open_stage
 
 LOOK = """<p style="height: 3000px"><input></p><script>
 log.push(localStorage.length, sessionStorage.length, document.cookie, name, history.length, history.state);

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from twintrace.browser.agent import BUNDLED, agent_source
 from twintrace.browser.builds import Build
 from twintrace.browser.engines.find import find_chromium, is_headless_shell
-from twintrace.browser.stage import open_stage
+from twintrace.browser.opening import open_stage
 from twintrace.host.store import open_store, store_path
 from twintrace.model.actions import Activate
 from twintrace.model.errors import InvalidError

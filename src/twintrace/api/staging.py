@@ -19,8 +19,9 @@ from twintrace.api.folders import save_case
 from twintrace.api.inputs import DEFAULT_REGISTRY, load_accepted, load_adapter
 from twintrace.browser.agent import PageOptions, agent_source
 from twintrace.browser.builds import Build, resolve_build
+from twintrace.browser.opening import open_stage
 from twintrace.browser.reach import load_reach
-from twintrace.browser.stage import Played, Stage, open_stage
+from twintrace.browser.stage import Played, Stage
 from twintrace.host.files import hash_folder
 from twintrace.host.git import checkout_state
 from twintrace.host.pool import cores

@@ -1,29 +1,19 @@
 """The builds, served, and the browsers that replay them."""
 
 import hashlib
-from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
-from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, served
 from twintrace.browser.camera import Shoot
-from twintrace.browser.engines.launch import launcher
 from twintrace.browser.playback import Site
-from twintrace.browser.reach import Reach
-from twintrace.browser.replay import Job, Player, Replay, ReplayJob, varied
-from twintrace.host.pool import LocalPool, Pool, cores
+from twintrace.browser.replay import Job, Replay, ReplayJob, varied
+from twintrace.host.pool import Pool
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
-from twintrace.model.errors import InvalidError
 from twintrace.model.results import Picture, Recording, Side, Track
-from twintrace.model.runs import BrowserIdentity, BrowserName, Case
-from twintrace.model.scenario import Mode, Scenario
-
-MOST_BROWSERS = 16
+from twintrace.model.runs import BrowserIdentity, Case
+from twintrace.model.scenario import Scenario
 
 
 @dataclass(frozen=True)
@@ -54,6 +44,7 @@ class Stage:
         comparison = compare(scenario, judgements, self.accepted)
         if blocked := sorted({origin for recording in recordings.values() for origin in recording.blocked}):
             comparison.notes.append(f"Requests that would leave this machine were blocked: {', '.join(blocked)}.")
+        comparison.notes += dict.fromkeys(note for recording in recordings.values() for note in recording.notes)
         played = Played(
             Case(scenario=scenario, recordings=recordings, comparison=comparison), {}, replays["candidate"].browser
         )
@@ -102,31 +93,3 @@ def _course(recording: Recording) -> list[tuple[str, object]]:
         elif event.key == "run.end" or (event.key == "survey.before" and event.data["settled"]):
             course += [*sorted(latest.items()), ("view", event.data.get("view"))]
     return course
-
-
-@contextmanager
-def open_stage(
-    builds: dict[Side, Build],
-    *,
-    mode: Mode,
-    options: PageOptions = PageOptions(),
-    accepted: frozenset[str] = frozenset(),
-    browser: BrowserName = "chromium",
-    reach: Reach = Reach(),
-    workers: int | None = None,
-) -> Iterator[Stage]:
-    launch = launcher(browser, mode, reach.allowed_hosts)
-    distinct = {build.ref: build for build in builds.values()}
-    if len({build.url for build in distinct.values() if build.command}) < sum(
-        bool(b.command) for b in distinct.values()
-    ):
-        raise InvalidError(f"both builds would be served at {builds['candidate'].url}; give each its own port")
-    # Replays in real time must not compete for a core.
-    width = 1 if mode == "wall" else min(cores(), MOST_BROWSERS)
-    with ExitStack() as stack:
-        urls = {ref: stack.enter_context(served(build)) for ref, build in distinct.items()}
-        pool = stack.enter_context(closing(LocalPool(partial(Player, launch), workers or width)))
-        ours = tuple(urls[ref] for ref, build in distinct.items() if build.is_ours)
-        reach = replace(reach, own_servers=reach.own_servers + ours)
-        sites = {side: Site(urls[build.ref], options, reach) for side, build in builds.items()}
-        yield Stage(pool, sites, accepted)
