@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from twintrace.api.reports import junit, markdown
     from twintrace.api.running import replay, run
     from twintrace.api.staging import Access
+    from twintrace.api.suites import run_suite
     from twintrace.api.timing import bench, perf
     from twintrace.api.tracing import Request, matrix, observe, trace, trace_repeatedly
     from twintrace.core.paired import Rules
@@ -39,11 +40,12 @@ __all__ = [
     "reduce_patch",
     "replay",
     "run",
+    "run_suite",
     "trace",
     "trace_repeatedly",
     "variant_matrix",
 ]
-_HOMES = ("tracing", "comparing", "timing", "running", "reducing", "exploring", "reports", "exporting")
+_HOMES = ("tracing", "comparing", "timing", "running", "suites", "reducing", "exploring", "reports", "exporting")
 
 
 def __getattr__(name: str) -> object:

@@ -2,6 +2,8 @@
 
 import base64
 import shlex
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from twintrace.host.files import SAVED_LIMIT, read_bytes, read_json, write_atomically
@@ -11,14 +13,17 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.exploration import Exploration
 from twintrace.model.run_views import IndexView, RunView
 from twintrace.model.runs import Case, CaseName
+from twintrace.model.suites import SuiteEntry, SuiteResult
 from twintrace.model.views import Fact
-from twintrace.report.index_view import entry_for, exploration_view
+from twintrace.report.index_view import entry_for, exploration_view, suite_entry, suite_view
 from twintrace.report.packing import pack
 from twintrace.report.page import is_our_page, render_page
 from twintrace.report.run_view import run_view
 
 EXPLORATION = "exploration.json"
 INDEX = "index.html"
+SUITE = "suite.json"
+RUNS = "runs"
 
 
 def view_of(folder: RunFolder, at_hand: dict[CaseName, Case] | None = None) -> RunView:
@@ -60,7 +65,75 @@ def findings_of(out: Path, exploration: Exploration) -> list[RunFolder]:
     return [RunFolder(out / "findings" / Path(each.scenario).parent.name) for each in exploration.findings]
 
 
+def holds_suite(out: Path) -> bool:
+    """A file of that name could be anybody's, even a scenario."""
+    try:
+        return str(read_json(out / SUITE, dict, SAVED_LIMIT).get("schema")).startswith("twintrace.suite/")
+    except InvalidError:
+        return False
+
+
+def _suite_in(out: Path) -> SuiteResult:
+    return read_json(out / SUITE, SuiteResult, SAVED_LIMIT)
+
+
+def _folder_of(out: Path, entry: SuiteEntry) -> RunFolder:
+    """By its name alone, since the suite may have been moved, or be from elsewhere."""
+    if (name := Path(entry.folder).name) in ("", ".."):
+        raise InvalidError(f'{out / SUITE}: "{entry.folder}" is not a run folder of the suite')
+    return RunFolder(out / RUNS / name)
+
+
+def remove_suite(out: Path, keep: Collection[str] = ()) -> list[str]:
+    """Removes an earlier suite, as far as it is ours and unchanged, but for the runs named in `keep`. Gives notes."""
+    if not (out / SUITE).exists():
+        return []
+    if not holds_suite(out):
+        raise InvalidError(f"{out} has its own {SUITE}; choose another --out")
+    notes = []
+    for folder in (_folder_of(out, entry) for entry in _suite_in(out).entries):
+        # One that is gone, in use or no longer a run is left as it is. No index leads there.
+        with suppress(InvalidError):
+            if folder.path.name not in keep:
+                with folder.locked():
+                    folder.remove()
+        notes += folder.notes
+    with suppress(InvalidError):
+        check_page(out / INDEX)
+        (out / INDEX).unlink(missing_ok=True)
+    with suppress(OSError):
+        (out / RUNS).rmdir()
+    (out / SUITE).unlink()
+    return notes
+
+
+def _holds_many(folder: Path) -> bool:
+    return (folder / EXPLORATION).is_file() or holds_suite(folder)
+
+
+def runs_in(folder: Path) -> list[RunFolder]:
+    """Those of an exploration or a suite, or else the folder itself."""
+    if (folder / EXPLORATION).is_file():
+        return findings_of(folder, read_json(folder / EXPLORATION, Exploration))
+    if holds_suite(folder):
+        return [_folder_of(folder, entry) for entry in _suite_in(folder).entries if entry.report]
+    return [RunFolder(folder)]
+
+
+def _suite_index(out: Path, *, whole: bool) -> IndexView:
+    result, entries = _suite_in(out), []
+    for entry in result.entries:
+        folder, run = _folder_of(out, entry), None
+        # A link to a run that passed needs nothing from its files.
+        if entry.report and (whole or entry.exit_code):
+            run = _with_pictures_inside(folder) if whole else view_of(folder)
+        entries.append(suite_entry(entry, run, None if whole else f"{RUNS}/{folder.path.name}/report/"))
+    return suite_view(result, entries)
+
+
 def _index_of(out: Path, *, whole: bool) -> IndexView:
+    if not (out / EXPLORATION).is_file():
+        return _suite_index(out, whole=whole)
     exploration = read_json(out / EXPLORATION, Exploration)
     entries = [
         entry_for(_with_pictures_inside(folder), None)
@@ -87,29 +160,32 @@ def write_index(out: Path) -> Path:
 
 
 def report(folder: Path) -> Path:
-    """Makes the report of a run or an exploration again from the saved files."""
+    """Makes the report of a run, a suite or an exploration again from the saved files."""
     with RunFolder(folder).locked() as locked:
-        if not (folder / EXPLORATION).is_file():
+        if not _holds_many(folder):
             return write_report(locked)
-        for finding in findings_of(folder, read_json(folder / EXPLORATION, Exploration)):
-            report(finding.path)
+        for run in runs_in(folder):
+            report(run.path)
         return write_index(folder)
 
 
 def single_file(folder: Path, destination: Path) -> Path:
-    """Writes the report of a run or an exploration as one page that holds its pictures."""
-    is_many = (folder / EXPLORATION).is_file()
+    """Writes the report of a run, a suite or an exploration as one page that holds its pictures."""
     return _write_page(
-        destination, _index_of(folder, whole=True) if is_many else _with_pictures_inside(RunFolder(folder))
+        destination, _index_of(folder, whole=True) if _holds_many(folder) else _with_pictures_inside(RunFolder(folder))
     )
 
 
 def verify(run_folder: Path) -> tuple[int, dict[str, str]]:
-    """How many files the manifest lists, and which of them are `missing` or `changed`."""
-    folder = RunFolder(run_folder)
-    if not folder.manifest.files:
+    """How many files the manifests list, and which of them are `missing` or `changed`."""
+    runs = runs_in(run_folder)
+    if not (count := sum(len(run.manifest.files) for run in runs)):
         raise InvalidError(f"the manifest in {run_folder} lists no files, so there is nothing to verify")
-    return len(folder.manifest.files), folder.differences()
+    return count, {
+        str(run.path.relative_to(run_folder) / name): difference
+        for run in runs
+        for name, difference in run.differences().items()
+    }
 
 
 def open_server(folder: Path, port: int) -> tuple[FolderServer, str]:

@@ -6,22 +6,28 @@ from typing import TYPE_CHECKING
 from twintrace.host.files import write_atomically
 from twintrace.model.errors import InvalidError
 from twintrace.report.junit import traces as trace_suites
-from twintrace.report.junit.writing import Suite, document, stopped
+from twintrace.report.junit.writing import Suite, concluded, document, stopped
 from twintrace.report.markdown import render
 
 if TYPE_CHECKING:
     from twintrace.report.markdown.runs import SavedRun
 
+_MOST_IN_FULL = 10
+
 
 def markdown(result: object) -> str:
-    """For the result of any run, exploration, trace, comparison or timing."""
+    """For the result of any run, suite, exploration, trace, comparison or timing."""
     if trace_suites.is_trace(result):
         return render(result)
     # Imported late, like all that is about browsers, so that `trace` does not pay for it.
     from twintrace.api.running import RunResult
     from twintrace.model.exploration import Exploration
+    from twintrace.model.suites import SuiteResult
     from twintrace.report.markdown import runs
 
+    if isinstance(result, SuiteResult):
+        troubled = [entry for entry in result.entries if entry.exit_code and entry.report][:_MOST_IN_FULL]
+        return runs.render_suite(result, {entry.name: _saved(Path(entry.folder)) for entry in troubled})
     if isinstance(result, Exploration):
         return runs.render_exploration(result, [_saved(Path(each.scenario).parent) for each in result.findings])
     if isinstance(result, RunResult):
@@ -42,21 +48,28 @@ def _saved(path: Path) -> "SavedRun":
 
 
 def junit(*results: object) -> bytes:
-    """One document, with a `<testsuite>` for each result."""
-    return document(map(_suite, results))
+    """One document, with a `<testsuite>` for each result, or for each scenario of a suite."""
+    return document(suite for result in results for suite in _suites(result))
 
 
-def _suite(result: object) -> Suite:
+def _suites(result: object) -> list[Suite]:
     if trace_suites.is_trace(result):
-        return trace_suites.suite(result)
+        return [trace_suites.suite(result)]
     from twintrace.api.running import RunResult
+    from twintrace.host.run_folder import RunFolder
     from twintrace.model.exploration import Exploration
+    from twintrace.model.suites import SuiteResult
     from twintrace.report.junit import runs
 
+    if isinstance(result, SuiteResult):
+        return [
+            runs.entry_suite(entry, RunFolder(Path(entry.folder)).case("original") if entry.report else None)
+            for entry in result.entries
+        ] or [concluded("suite", [], "passed", result.sentence)]
     if isinstance(result, Exploration):
-        return runs.exploration_suite(result)
+        return [runs.exploration_suite(result)]
     if isinstance(result, RunResult):
-        return runs.run_suite(result.case)
+        return [runs.run_suite(result.case)]
     raise InvalidError(f"there is no report for a {type(result).__name__}")
 
 

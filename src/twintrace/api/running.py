@@ -1,10 +1,13 @@
 """Replaying a scenario on two builds, or one, and saving the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
-from twintrace.api.folders import save_case, write_report
+from msgspec.structs import replace
+
+from twintrace.api.folders import holds_suite, remove_suite, save_case, write_report
 from twintrace.api.inputs import load_scenario
 from twintrace.api.staging import (
     Access,
@@ -16,13 +19,13 @@ from twintrace.api.staging import (
     staged_again,
 )
 from twintrace.browser.stage import Played
-from twintrace.core.spans import merged, parse_span, phase_spans
+from twintrace.core.spans import SpanDefinition, merged, parse_span, phase_spans
 from twintrace.host.run_folder import REDUCED_SCENARIO, RunFolder
 from twintrace.host.store import RunRecord, recorded
-from twintrace.model.errors import InvalidError
+from twintrace.model.errors import InvalidError, known
 from twintrace.model.results import Comparison
-from twintrace.model.runs import Case, CaseName
-from twintrace.model.scenario import Mode
+from twintrace.model.runs import BrowserName, Case, CaseName
+from twintrace.model.scenario import Mode, Scenario
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,41 @@ class RunResult:
         return self.case.comparison
 
 
+@dataclass(frozen=True)
+class RunOptions:
+    """What a command changes about each scenario that it runs."""
+
+    mode: Mode | None = None
+    allowlist: list[str] | None = None
+    spans: Sequence[str] = ()
+    phases: Sequence[str] = ()
+    screenshots: bool = True
+
+    def span_definitions(self, stated: Sequence[SpanDefinition] = ()) -> list[SpanDefinition]:
+        try:
+            return merged([*stated, *map(parse_span, self.spans), *phase_spans(self.phases)])
+        except ValueError as error:
+            raise InvalidError(str(error)) from None
+
+    def applied_to(self, scenario: Scenario) -> Scenario:
+        return replace(as_run(scenario, self.mode), span_definitions=self.span_definitions(scenario.span_definitions))
+
+    def words(self) -> list[str]:
+        options = [("--mode", self.mode), ("--allowlist", self.allowlist and ",".join(self.allowlist))]
+        options += [("--span", span) for span in self.spans] + [("--phase", phase) for phase in self.phases]
+        return [word for name, value in options if value for word in (name, value)]
+
+
+def parse_browsers(given: Iterable[str]) -> list[BrowserName]:
+    """Each may hold several names, with commas between them."""
+    engines: dict[str, BrowserName] = {name: name for name in get_args(BrowserName)}
+    names = dict.fromkeys(name.strip() for each in given for name in each.split(","))
+    for name in names:
+        if name not in engines:
+            raise InvalidError(f'unknown browser "{name}" (known: {known(engines)})')
+    return [engines[name] for name in names]
+
+
 def run(
     scenario_path: Path,
     *,
@@ -51,15 +89,9 @@ def run(
     screenshots: bool = True,
     access: Access = Access(),
 ) -> RunResult:
-    scenario = as_run(load_scenario(scenario_path), mode)
-    try:
-        scenario.span_definitions = merged([*scenario.span_definitions, *map(parse_span, spans), *phase_spans(phases)])
-    except ValueError as error:
-        raise InvalidError(str(error)) from None
+    options = RunOptions(mode, allowlist, spans, phases, screenshots)
+    scenario = options.applied_to(load_scenario(scenario_path))
     builds = resolve_builds(baseline, candidate, access)
-    options = [("--mode", mode), ("--allowlist", allowlist and ",".join(allowlist))]
-    options += [("--span", span) for span in spans] + [("--phase", phase) for phase in phases]
-    words = [word for name, value in options if value for word in (name, value)]
     allowlist = allowlist_for(scenario, builds, allowlist)
     out = out or Path(".trace", scenario.id)
     with (
@@ -69,7 +101,9 @@ def run(
         folder.check_usable()
         with staged(builds, scenario.timing.mode, allowlist, access) as stage:
             played = stage.play(scenario, screenshots=screenshots)
-        save_run(folder, played, stage, builds, scenario_path, [*words, *access.words()])
+        if holds_suite(out):
+            folder.notes += remove_suite(out)
+        save_run(folder, played, stage, builds, scenario_path, [*options.words(), *access.words()])
         return _conclude(record, folder, "original", played)
 
 

@@ -10,7 +10,7 @@ import click
 
 from twintrace.api import folders
 from twintrace.cli.options import json_option, junit_option, single_file_option
-from twintrace.cli.output import echo
+from twintrace.cli.output import echo, echo_json
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,16 @@ class Delivery:
             print_plainly()
         if written:
             echo(f"Single file: {written}", error=self.as_json or self.as_markdown)
+
+    def deliver_error(self, command: str, message: str) -> None:
+        """In place of a result, from a command that goes on."""
+        if self.junit:
+            from twintrace.api.reports import write_junit_error
+
+            write_junit_error(command, message, self.junit)
+        echo(f"INVALID: {message}", error=True)
+        if self.as_json:
+            echo_json({"verdict": "invalid", "sentence": message})
 
 
 def delivery_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,6 +1,7 @@
 """`twintrace run`, and how a verdict is printed."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -53,14 +54,24 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 
 
 @click.command()
-@click.argument("scenario", type=PATH)
+@click.argument("scenarios", type=PATH, nargs=-1, required=True)
 @baseline_option
-@click.option("--candidate", metavar="BUILD", help="The build to judge: a folder, a local URL or fixture@build.")
+@click.option(
+    "--candidate", metavar="BUILD", help="The build to judge: a folder, a local URL, git:REF or fixture@build."
+)
 @click.option("--baseline-url", hidden=True)
 @click.option("--candidate-url", hidden=True)
-@click.option("--out", type=PATH, help="The run folder.  [default: .trace/<scenario id>]")
+@click.option("--out", type=PATH, help="The run folder.  [default: .trace/<scenario id>, or .trace/suite]")
 @click.option("--mode", type=click.Choice(["controlled", "wall"]), help="Held or real time.  [default: the scenario's]")
-@click.option("--browser", type=click.Choice(["chromium"]), expose_value=False, help="The engine.")
+@click.option(
+    "--browser", "browsers", multiple=True, metavar="NAME,NAME", help="chromium (the default), firefox or webkit."
+)
+@click.option(
+    "-k", "keyword", metavar="EXPRESSION", help="Only scenarios whose path or id matches: 'menu and not slow'."
+)
+@click.option("--shard", metavar="I/N", help="Only the I-th of N equal parts of the suite.")
+@click.option("--watch", is_flag=True, help="Run again whatever a change affects, until Ctrl-C.")
+@click.option("--record-har", type=PATH, metavar="FILE", help="Record the candidate's traffic, then run on that.")
 @click.option(
     "--allowlist", metavar="KEY,KEY", help="The state keys to record.  [default: the manifest's, or those named]"
 )
@@ -70,13 +81,18 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 @access_options
 @delivery_options
 def run(
-    scenario: Path,
+    scenarios: tuple[Path, ...],
     baseline: str | None,
     candidate: str | None,
     baseline_url: str | None,
     candidate_url: str | None,
     out: Path | None,
     mode: Mode | None,
+    browsers: tuple[str, ...],
+    keyword: str | None,
+    shard: str | None,
+    watch: bool,
+    record_har: Path | None,
     allowlist: str | None,
     spans: tuple[str, ...],
     phases: tuple[str, ...],
@@ -84,19 +100,44 @@ def run(
     access: Access,
     delivery: Delivery,
 ) -> None:
-    """Replay a scenario on two builds and judge them.
+    """Replay scenarios on two builds and judge them.
+
+    A folder, several files or several browsers make a suite, which has one report and one exit code.
 
     Exits 0 for pass or fixed, 1 for a failure, and 2 when there is no verdict on the build.
     """
     if not (candidate := candidate_url or candidate):
         raise click.UsageError("Missing option '--candidate'.")
+    baseline = baseline_url or baseline
+    keys = None if allowlist is None else [key.strip() for key in allowlist.split(",") if key.strip()]
+    engines = api.parse_browsers(browsers)
+    access = replace(access, browser=engines[0]) if engines else access
+    is_one_file = len(scenarios) == 1 and not scenarios[0].is_dir()
+    if record_har:
+        if not is_one_file:
+            raise click.UsageError("--record-har records one scenario; give one file.")
+        if access.har:
+            raise click.UsageError("--record-har makes the file that --har reads; choose one.")
+        from twintrace.api import traffic
+
+        traffic.record_har(scenarios[0], candidate, record_har, access)
+        access = replace(access, har=record_har)
+    if not is_one_file or len(engines) > 1 or keyword is not None or shard is not None or watch:
+        from twintrace.api.suites import DEFAULT_OUT, Suite
+        from twintrace.cli.suite import run_on_changes, run_once
+
+        options = api.RunOptions(mode, keys, spans, phases, not no_screenshots)
+        suite = Suite(
+            scenarios, candidate, baseline, out or DEFAULT_OUT, engines, keyword or "", shard, options, access
+        )
+        sys.exit((run_on_changes if watch else run_once)(suite, delivery))
     result = api.run(
-        scenario,
-        baseline=baseline_url or baseline,
+        scenarios[0],
+        baseline=baseline,
         candidate=candidate,
         out=out,
         mode=mode,
-        allowlist=None if allowlist is None else [key.strip() for key in allowlist.split(",") if key.strip()],
+        allowlist=keys,
         spans=spans,
         phases=phases,
         screenshots=not no_screenshots,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from twintrace.core.words import counted
 from twintrace.model.exploration import Exploration
 from twintrace.model.run_views import Entry, IndexView, Listing, Reel, RunView, Shot, Still
+from twintrace.model.suites import SuiteEntry, SuiteResult
 from twintrace.model.views import TONES, Fact, Headline
 
 
@@ -27,6 +28,36 @@ def entry_for(run: RunView, folder: str | None) -> Entry:
     return entry if folder else replace(entry, run=run)
 
 
+def suite_entry(entry: SuiteEntry, run: RunView | None, folder: str | None) -> Entry:
+    """It tells what the suite found, also if the run has since been reduced and replayed."""
+    headline = Headline(subject=entry.name, verdict=entry.verdict, tone=TONES[entry.exit_code], sentence=entry.sentence)
+    if not entry.report:
+        return Entry(headline=headline, detail="not run", link=None)
+    detail = counted(entry.actions, "action")
+    if not run:
+        return Entry(headline=headline, detail=detail, link=f"{folder}index.html")
+    original = entry_for(replace(run, cases=run.cases[:1]), folder)
+    return replace(original, headline=headline, detail=detail, run=None if folder else run)
+
+
+def _listings(lines_by_title: dict[str, list[str]]) -> list[Listing]:
+    return [Listing(title=title, lines=lines) for title, lines in lines_by_title.items() if lines]
+
+
+def suite_view(result: SuiteResult, entries: list[Entry]) -> IndexView:
+    facts = {side.title(): ref for side, ref in result.builds.items()}
+    facts |= {"Engines": ", ".join(result.browsers), "Time": f"{result.seconds:.1f} s"}
+    return IndexView(
+        headline=Headline(
+            subject="suite", verdict=result.verdict, tone=TONES[result.exit_code], sentence=result.sentence
+        ),
+        entries=entries,
+        listings=_listings({"Notes": result.notes, "Not scenarios": result.passed_over}),
+        facts=[Fact(name=name, value=value) for name, value in facts.items()],
+        commands=[Fact(name="The suite", value=result.command)],
+    )
+
+
 def exploration_view(result: Exploration, entries: list[Entry]) -> IndexView:
     listings = {
         "Already present": [each.sentence for each in result.already_present],
@@ -39,7 +70,7 @@ def exploration_view(result: Exploration, entries: list[Entry]) -> IndexView:
             subject="exploration", verdict=result.verdict, tone=TONES[result.exit_code], sentence=result.sentence
         ),
         entries=entries,
-        listings=[Listing(title=title, lines=lines) for title, lines in listings.items() if lines],
+        listings=_listings(listings),
         facts=[*(Fact(name=side.title(), value=ref) for side, ref in result.builds.items()), search],
         commands=[Fact(name="The exploration", value=result.command)] if result.command else [],
     )

@@ -22,17 +22,45 @@ function Thumbnail({ still: { picture, glimpse, exhibit } }: { still: Still }) {
   );
 }
 
-function Row({ entry: { headline, detail, link, still, run }, number }: { entry: Entry; number: number }) {
+interface Numbered {
+  entry: Entry;
+  number: number;
+}
+
+function Name({ entry: { headline, link, run }, number }: Numbered) {
   const address = run ? `#run=${number}` : link;
+  return address ? <a href={address}>{headline.subject}</a> : headline.subject;
+}
+
+function Card({ entry, number }: Numbered) {
+  const { headline, detail, still } = entry;
   return (
     <li class={still ? "card entry pictured" : "card entry"}>
       {still && <Thumbnail still={still} />}
       <div>
-        <h2>{address ? <a href={address}>{headline.subject}</a> : headline.subject}</h2>
+        <h2>
+          <Name entry={entry} number={number} />
+        </h2>
         <Status tone={headline.tone}>{headline.verdict.replace("-", " ")}</Status> <span class="quiet">{detail}</span>
         <p>{headline.sentence}</p>
       </div>
     </li>
+  );
+}
+
+/** A line for each, since a suite has many and they need no looking at. */
+function Passed({ entries }: { entries: Numbered[] }) {
+  return (
+    <Section title={`Passed (${entries.length})`} wide>
+      <ul class="passed">
+        {entries.map(({ entry, number }) => (
+          <li key={number} title={entry.headline.sentence}>
+            <Status tone="good">{entry.headline.verdict}</Status>
+            <Name entry={entry} number={number} />
+          </li>
+        ))}
+      </ul>
+    </Section>
   );
 }
 
@@ -42,15 +70,20 @@ export function IndexPage({ view }: { view: IndexView }) {
   const number = Number(link.get("run"));
   const run = view.entries[number - 1]?.run;
   if (run) return <RunPage view={run} key={number} back={<a href="#index">All of them</a>} />;
+  const entries = view.entries.map((entry, place) => ({ entry, number: place + 1 }));
+  const passed = entries.filter(({ entry }) => entry.headline.tone === "good");
   return (
     <Page headline={view.headline}>
       <div class="run">
         <ul class="entries">
-          {view.entries.map((entry, place) => (
-            <Row key={place} entry={entry} number={place + 1} />
-          ))}
+          {entries
+            .filter(({ entry }) => entry.headline.tone !== "good")
+            .map((each) => (
+              <Card key={each.number} {...each} />
+            ))}
         </ul>
         <div class="cards">
+          {passed.length > 0 && <Passed entries={passed} />}
           {view.listings.map(({ title, lines }) => (
             <Section title={title} key={title} wide>
               {lines.map((line, place) => (

@@ -2,6 +2,7 @@
 
 from twintrace.model.exploration import Exploration
 from twintrace.model.runs import Case
+from twintrace.model.suites import SuiteEntry
 from twintrace.report.junit.traces import span_check
 from twintrace.report.junit.writing import Check, Outcome, Suite, concluded
 from twintrace.report.standings import Standing, standings
@@ -28,6 +29,19 @@ def run_suite(case: Case) -> Suite:
     checks = [_requirement(each, case) for each in standings(case)]
     checks += map(span_check, comparison.judgements["candidate"].spans)
     return concluded(case.scenario.id, checks, _BY_EXIT_CODE[comparison.exit_code], comparison.sentence)
+
+
+def entry_suite(entry: SuiteEntry, case: Case | None) -> Suite:
+    """Named for the scenario's place, since ids may repeat. What is red says where its report is."""
+    if not case:
+        return concluded(entry.name, [], "error", entry.sentence)
+    checks = [
+        each._replace(details=f"{each.details}\nReport: {entry.report}".lstrip())
+        if each.outcome in ("failure", "error")
+        else each
+        for each in run_suite(case).checks
+    ]
+    return Suite(entry.name, checks)
 
 
 def exploration_suite(result: Exploration) -> Suite:

@@ -1,11 +1,12 @@
 """Markdown for browser runs and explorations."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from twintrace.model.exploration import Exploration
 from twintrace.model.runs import Case
+from twintrace.model.suites import SuiteResult
 from twintrace.report.markdown.traces import ms
 from twintrace.report.markdown.writing import MOST_ROWS, bullets, code, commands, page, table, text
 from twintrace.report.standings import standings
@@ -84,6 +85,22 @@ def run_sections(run: SavedRun) -> list[list[str]]:
 
 def render_run(run: SavedRun) -> str:
     return page(f"Run: {code(run.original.scenario.id)}", run.original.comparison.verdict, *run_sections(run))
+
+
+def render_suite(result: SuiteResult, runs: Mapping[str, SavedRun]) -> str:
+    """`runs` has, by name, those that did not pass and are to be shown in full."""
+    rows = ([code(each.name), f"**{each.verdict}**", text(each.sentence)] for each in result.entries if each.exit_code)
+    passed = (code(each.name) + " (fixed)" * (each.verdict == "fixed") for each in result.entries if not each.exit_code)
+    return page(
+        "Suite",
+        result.verdict,
+        [f"\n{text(result.sentence)}"],
+        table("Did not pass", ["Scenario", "Verdict", "What happened"], rows),
+        [line for name, run in runs.items() for line in _actions(f"Actions of {code(name)}", run.shortest)],
+        bullets("Passed", passed),
+        bullets("Notes", map(text, result.notes)),
+        commands("Reproduce", [result.command, *(run.command for run in runs.values())]),
+    )
 
 
 def render_exploration(result: Exploration, runs: Sequence[SavedRun]) -> str:
