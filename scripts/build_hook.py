@@ -15,7 +15,7 @@ class BundleHook(BuildHookInterface):
         root = Path(self.root)
         # In a copy, so that a checkout's own node_modules keeps its development tools.
         with tempfile.TemporaryDirectory() as work:
-            for name in ("package.json", "package-lock.json"):
+            for name in ("package.json", "package-lock.json", "tsconfig.json"):
                 shutil.copy(root / name, work)
             for name in ("web", "scripts", "examples/shared", "examples/inspector"):
                 shutil.copytree(root / name, Path(work, name))

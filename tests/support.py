@@ -1,6 +1,7 @@
 """Small pages in a real browser, real servers, and the real command."""
 
 import json
+import mimetypes
 import os
 import socket
 import subprocess
@@ -57,18 +58,18 @@ class Played:
 
     @property
     def log(self):
-        assert not self.stopped
+        assert not self.stopped, self.stopped
         return self.read("log")
 
     @property
     def statuses(self):
-        assert not self.stopped
+        assert not self.stopped, self.stopped
         return [result.status for result in self.judgement.stated]
 
     @property
     def found(self):
         """The sentence of each built-in finding, by its check."""
-        assert not self.stopped
+        assert not self.stopped, self.stopped
         return {violation.requirement: violation.sentence for violation in reversed(self.judgement.violations)}
 
     def events(self, key):
@@ -102,7 +103,7 @@ class Browser:
         job = {"allowlist": scenario.state_keys, "own_servers": (self.server.url,), **(job or {})}
         options = PageOptions(job["allowlist"], job.get("adapter"))
         site = Site(
-            f"{self.server.url}{page.name}/",
+            job.get("url", f"{self.server.url}{page.name}/"),
             options,
             Reach(job["own_servers"], job.get("allow_writes", False), **job.get("reach", {})),
         )
@@ -136,9 +137,37 @@ def witness(host="127.0.0.1", delay=lambda: 0, redirect=None, answer=lambda: "an
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer((host, 0), Handler) as server:
+    with _serving(host, Handler) as url:
+        yield url, seen
+
+
+@contextmanager
+def slow_server(files, delay):
+    """Serves the files, each after a wait, and lets browsers cache them."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            name = self.path.partition("?")[0].lstrip("/") or "index.html"
+            time.sleep(delay())
+            self.send_response(200 if name in files else 404)
+            self.send_header("Content-Type", mimetypes.guess_type(name)[0] or "text/plain")
+            self.send_header("Cache-Control", "max-age=60")
+            with suppress(ConnectionError):
+                self.end_headers()
+                self.wfile.write(files.get(name, "").encode())
+
+        def log_message(self, *_):
+            pass
+
+    with _serving("127.0.0.1", Handler) as url:
+        yield url
+
+
+@contextmanager
+def _serving(host, handler):
+    with ThreadingHTTPServer((host, 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://{host}:{server.server_port}", seen
+        yield f"http://{host}:{server.server_port}"
         server.shutdown()
 
 

@@ -1,10 +1,11 @@
 // Carries out what Python asks for.
 import * as acting from "./acting";
 import { connectAdapter, requestState, unmet } from "./adapter";
+import { nextQuestion, stopListening } from "./asking";
 import { checkAvoided } from "./avoid";
 import { identify, lookAround } from "./controls";
 import { noteEscapesAtStart } from "./escapes";
-import { nextPose, pose, stopListening } from "./film";
+import { pose } from "./film";
 import { inFlightMs, isMoving, isSettled } from "./flight";
 import { realFrame } from "./frames";
 import { beginLanding, endLanding } from "./landing";
@@ -43,9 +44,10 @@ async function prepareDocument(): Promise<void> {
   const [{ responseStatus = 0 } = {}] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
   if (responseStatus >= 400 && !run.started) throw new Refusal(`${location.href} answered ${responseStatus}`);
   await drawn(1);
-  await settle();
-  if (document.fonts.status === "loading") await document.fonts.ready.then(settle);
-  await connectAdapter(settle);
+  page.worked = true;
+  await settle(true);
+  if (document.fonts.status === "loading" && settings.mode === "wall") await document.fonts.ready;
+  await connectAdapter(() => settle(true));
   if (!run.started && settings.mode === "controlled" && run.time < 0) await proveClock();
   const elements = everyElement();
   markLongLived(elements);
@@ -220,24 +222,24 @@ async function workThrough(commands: Command[]): Promise<string | null> {
 
 /**
  * Asking again with the same `serial` never repeats a command, so Python can simply retry after a sign of life
- * or a navigation.
+ * or a navigation. `given` answers the question of the last reply.
  */
-export async function perform(serial: number, commands: Command[]): Promise<string> {
+export async function perform(serial: number, commands: Command[], given?: unknown): Promise<string> {
   if (serial !== run.serial) Object.assign(run, { serial, position: 0, answer: {} });
   work ??= workThrough(commands);
   let timer = 0;
   const signOfLife = new Promise<undefined>((resume) => {
     timer = realTimeout(resume, SIGN_OF_LIFE_MS);
   });
-  const outcome = await Promise.race([work.then((refused) => ({ refused })), nextPose(), signOfLife]);
+  const outcome = await Promise.race([work.then((refused) => ({ refused })), nextQuestion(given), signOfLife]);
   clearRealTimeout(timer);
   stopListening();
-  const busy = !outcome || "pose" in outcome;
+  const busy = !outcome || "question" in outcome;
   if (!busy) work = undefined;
   const reply: Reply = {
     busy,
     now: now(),
-    ...{ refused: null, pose: null, aim: null, inFlightMs: 0, look: null, target: null },
+    ...{ refused: null, question: null, aim: null, inFlightMs: 0, look: null, target: null },
     ...run.answer,
     ...outcome,
     events: busy ? [] : run.events.splice(0),

@@ -1,9 +1,10 @@
 // Holds the page still for a picture whenever it may look different, and says where things are in it.
 import { runningAnimations } from "./animations";
+import { ask } from "./asking";
 import { boxOf, focusedElement, isHidden, isRendered, plainBox } from "./elements";
 import { pointer, usedControls } from "./landing";
 import { layerSights } from "./layers";
-import type { Glimpse, Pose, Shape } from "./model.generated";
+import type { Glimpse, Shape } from "./model.generated";
 import { called } from "./naming";
 import { page, run, settings } from "./run";
 import { observedMatches } from "./targets";
@@ -11,8 +12,6 @@ import { observedMatches } from "./targets";
 let posedAs = "";
 let layers: Element[] = [];
 let layersOf = -1;
-let waiting: { pose: Pose; resume: () => void; announced: boolean } | undefined;
-let announce = () => {};
 let steadyCaret: CSSStyleSheet | undefined;
 
 function glimpse(inPassing: boolean): Glimpse {
@@ -56,35 +55,6 @@ export async function pose(when: "in passing" | "at rest"): Promise<void> {
   if (!run.started || page.leaving || (!changed && when === "in passing")) return;
   posedAs = look;
   holdCaret();
-  const taken: Pose = {
-    actionsDone: run.action + 1,
-    changed,
-    inPassing: when === "in passing",
-    glimpse: glimpse(when === "in passing"),
-  };
-  await new Promise<void>((resume) => {
-    waiting = { pose: taken, resume, announced: false };
-    announce();
-  });
-}
-
-/** Lets the page go on from the pose that Python has seen, and waits for the next. */
-export function nextPose(): Promise<{ pose: Pose }> {
-  if (waiting?.announced) {
-    waiting.resume();
-    waiting = undefined;
-  }
-  return new Promise((give) => {
-    announce = () => {
-      if (!waiting) return;
-      waiting.announced = true;
-      give({ pose: waiting.pose });
-    };
-    announce();
-  });
-}
-
-/** Nobody is listening between two calls, so a pose that is struck then keeps until the next. */
-export function stopListening(): void {
-  announce = () => {};
+  const inPassing = when === "in passing";
+  await ask({ about: "pose", actionsDone: run.action + 1, changed, inPassing, glimpse: glimpse(inPassing) });
 }

@@ -2,19 +2,22 @@
 import { holdAnimations } from "./animations";
 import { guardAvoided } from "./avoid";
 import { capture } from "./capture";
+import { watchChores } from "./chores";
 import { perform } from "./commands";
 import { watchEscapes } from "./escapes";
 import { watchForFrames } from "./frames";
 import { watchLandings } from "./landing";
 import { timeInput } from "./latency";
 import { holdMessages } from "./messages";
-import { listen, type Realm, wrap } from "./natives";
+import { listen, type Realm } from "./natives";
 import { recordRealm, recordRoot } from "./recorder";
+import { holdFetch } from "./requests";
 import { watchResources } from "./resources";
 import { addRoot, onRoot, watchShadowRoots } from "./roots";
 import { carryOver, page, settings, takeOver } from "./run";
 import { holdTime, seedRandomness } from "./time";
 import { takeTimers } from "./timers";
+import { holdXhr } from "./xhr";
 
 declare global {
   interface Window {
@@ -40,13 +43,16 @@ function takeIn(realm: Realm): void {
     if (settings.avoid) guardAvoided(realm);
     if (settings.surveying || settings.filming) watchLandings(realm);
     if (settings.capturing) capture(realm);
-    // A service worker would outlive the replay and answer for the next one.
-    wrap(realm.ServiceWorkerContainer?.prototype, "register", () => new Promise(() => {}));
+    if (settings.mode === "controlled" || settings.routing) {
+      holdFetch(realm);
+      holdXhr(realm);
+    }
     if (settings.mode === "controlled") {
       holdTime(realm);
       holdMessages(realm);
       holdAnimations(realm);
       watchForFrames(realm);
+      watchChores(realm);
       watchEscapes(realm);
     }
   }

@@ -5,6 +5,9 @@ import { page, settings } from "./run";
 const FIELDS = `input:not([type=button], [type=submit], [type=reset], [type=checkbox], [type=radio], [type=hidden]),
   textarea, [contenteditable]`;
 
+/** A page may have got a token since the replay began, which Python then knows nothing of. */
+const TOKEN = /(?=[\w.~+/%-]*\d)[\w.~+/%-]{16,}/g;
+
 let secrets: string[] = [];
 let secretsEpoch = -1;
 
@@ -15,9 +18,9 @@ export function hash(text: string): string {
   return (value >>> 0).toString(36);
 }
 
-function readSecrets(): string[] {
+function readSecrets(tokens: string[] = []): string[] {
   const fields = openRoots().flatMap((root) => [...root.querySelectorAll<HTMLInputElement>(FIELDS)]);
-  const texts = new Set([...settings.typed, ...fields.map((field) => field.value ?? field.textContent)]);
+  const texts = new Set([...settings.typed, ...tokens, ...fields.map((field) => field.value ?? field.textContent)]);
   return [...texts].filter((text) => text.length > 2).sort((one, other) => other.length - one.length);
 }
 
@@ -27,8 +30,14 @@ export function masked(text: string): string {
   return secrets.reduce((result, secret) => result.replaceAll(secret, "…"), text);
 }
 
-/** An error's message may quote what was typed, and names the port, which differs between the builds. */
+/** An error's message may quote what was typed or a token, and names the port, which differs between the builds. */
 export function errorMessage(error: unknown): string {
-  secretsEpoch = -1;
+  const kept = [
+    document.cookie.replace(/(^|; )[^=]*=/g, " "),
+    ...Object.values(localStorage),
+    ...Object.values(sessionStorage),
+  ];
+  secrets = readSecrets(kept.join(" ").match(TOKEN) ?? []);
+  secretsEpoch = page.epoch;
   return masked(String(error).replaceAll(location.origin, "")).slice(0, 300);
 }

@@ -143,7 +143,8 @@ function* liveResources(timers: Timer[]): Generator<[string, number]> {
 
 export function countResources(): Record<string, number> {
   const counts: Record<string, number> = {};
-  for (const [resource] of liveResources(pendingTimers())) counts[resource] = (counts[resource] ?? 0) + 1;
+  for (const [resource] of liveResources(pendingTimers().filter(({ isResponse }) => !isResponse)))
+    counts[resource] = (counts[resource] ?? 0) + 1;
   return counts;
 }
 

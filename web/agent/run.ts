@@ -47,6 +47,9 @@ export const run = {
   latest: {} as Record<string, string>,
   resourcesAtStart: {} as Record<string, number>,
   firstHistoryEntry: 0,
+  /** Endpoints that are not waited for again, and those that the page asks again as soon as they answer. */
+  slow: [] as string[],
+  polled: [] as string[],
 };
 
 /** What has happened in this document that the stepper has yet to deal with. */
@@ -98,6 +101,11 @@ export function carryOver(): void {
 
 export function takeOver(): void {
   run.random = settings.seed;
-  Object.assign(run, JSON.parse(sessionStorage.getItem(CARRIED) ?? "{}"));
+  const carried = sessionStorage.getItem(CARRIED);
+  Object.assign(run, JSON.parse(carried ?? "{}"));
   sessionStorage.removeItem(CARRIED);
+  if (carried) return;
+  for (const storage of ["localStorage", "sessionStorage"] as const) {
+    for (const [name, value] of Object.entries(settings[storage])) window[storage].setItem(name, value);
+  }
 }

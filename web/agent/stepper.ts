@@ -1,16 +1,19 @@
 // Moves time, and lets the page catch up after each step in an order that is the same on every replay.
 import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
-import { awaitRequests, hasRequests } from "./escapes";
+import { ask } from "./asking";
+import { awaitChores, hasChores } from "./chores";
 import { pose } from "./film";
 import { isSettled, LONGEST_FLIGHT_MS, noteScriptedChange } from "./flight";
 import { layoutChanged, realFrame } from "./frames";
 import { deliverMessages, hasMessages } from "./messages";
 import { microtasksDone, nextTask, realNow, sleep } from "./natives";
 import { sample } from "./recorder";
+import { hasRequests, tendRequests } from "./requests";
 import { escaped, now, PROBE_MS, page, Refusal, run, settings } from "./run";
 import { afterTimer, fire, nextTimer } from "./timers";
 
 const MOST_ROUNDS = 12;
+const MOST_TURNS = 1000;
 const WALL_POLL_MS = 8;
 const LONGEST_TASK_MS = 50;
 const IDLE_STEP_MS = 250;
@@ -19,10 +22,12 @@ let yieldedAt = 0;
 let justActed = false;
 
 /** Runs what the page has queued, and takes frames, until it has nothing more to do at this time. */
-export async function settle(): Promise<void> {
-  if (settings.mode === "wall") return nextTask();
+async function catchUp(): Promise<boolean> {
   for (let round = 0; !page.leaving; round++) {
-    if (round === MOST_ROUNDS) return escaped("render-loop");
+    if (round === MOST_ROUNDS) {
+      escaped("render-loop");
+      break;
+    }
     await deliverMessages();
     const { worked } = page;
     page.worked = false;
@@ -31,12 +36,35 @@ export async function settle(): Promise<void> {
       findAnimations();
     }
     if (page.needsFrame || ((worked || round === 0) && layoutChanged())) await realFrame();
-    else if (hasRequests()) await awaitRequests();
     else if (worked) await nextTask();
-    else return;
+    else return round > 0;
     // The handlers of a frame's events need not change the DOM to start something.
     findAnimations();
-    if (!page.worked && !page.needsFrame && !hasMessages() && !hasRequests()) return;
+    if (!page.worked && !page.needsFrame && !hasMessages()) break;
+  }
+  return true;
+}
+
+/** Whether any script, style, image or font has now arrived. Only the engine knows, since `import()` shows nothing. */
+async function loadsArrived(): Promise<boolean> {
+  const arrived = await ask<boolean>({ about: "loading" });
+  if (arrived) page.worked = page.needsFrame = true;
+  return arrived;
+}
+
+/**
+ * The page has done all that it can before it gets each next thing from outside, and those come in a fixed order.
+ * So it sees every loading state, however quick its server.
+ */
+export async function settle(awaitsLoads = settings.awaitsLoads): Promise<void> {
+  if (settings.mode === "wall") return hasRequests() ? tendRequests() : nextTask();
+  for (let turn = 0, worked = false; !page.leaving; turn++) {
+    worked = (await catchUp()) || worked;
+    if (turn === MOST_TURNS) return escaped("render-loop");
+    if (page.leaving) return;
+    if (hasChores()) await awaitChores();
+    else if (hasRequests()) await tendRequests();
+    else if (!awaitsLoads || !worked || !(await loadsArrived())) return;
   }
 }
 
@@ -69,6 +97,7 @@ async function step(to: number): Promise<void> {
     const { version } = page;
     fire(timer);
     await microtasksDone();
+    if (timer.isResponse) await awaitChores();
     const sameFrame = timer.kind === "frame" && nextTimer()?.kind === "frame" && nextTimer()?.due === run.time;
     if (hasMessages() && !sameFrame) await deliverMessages();
     afterTimer();
@@ -98,6 +127,7 @@ export async function advance(to: number, done = () => false): Promise<void> {
       await (to - now() > 2 * WALL_POLL_MS && !settings.timingOnly
         ? realFrame()
         : sleep(Math.min(WALL_POLL_MS, to - now())));
+      if (hasRequests()) await tendRequests();
       sample();
     } else await step(nextStop(to));
     if (settings.filming) await pose("in passing");

@@ -7,6 +7,7 @@ import type { BrokenReference, Disclosure, Item, Survey } from "./model.generate
 import { called, named } from "./naming";
 import { type Sight, sights, stateOf } from "./outline";
 import { hash } from "./privacy";
+import { requested } from "./requests";
 import { ownedResources } from "./resources";
 import { isWithin, type Root } from "./roots";
 import { emit, run } from "./run";
@@ -120,7 +121,9 @@ export function recordSurvey(moment: string, withOutline = false): void {
   emit("survey", moment, survey);
 }
 
-/** Whether the action that is ending changed anything that a user could see. */
+/** Whether the action that is ending changed anything that a user could see, or asked a server to. */
 export function hadEffect(): boolean {
-  return view() !== viewBefore || edits.action === run.action || actionStartedMotion();
+  return (
+    view() !== viewBefore || edits.action === run.action || requested.action === run.action || actionStartedMotion()
+  );
 }

@@ -19,6 +19,8 @@ export interface Timer {
   cause: number;
   /** How many timers of any kind lie between it and its cause. */
   depth: number;
+  /** It is not the page's own, but hands it a response. */
+  isResponse?: boolean;
 }
 
 const FRAME_MS = 16;
@@ -36,6 +38,7 @@ const queue: Timer[] = [];
 let lastId = 0;
 let nesting = 0;
 let depth = 0;
+let timeoutListener: ((timer: Timer) => void) | undefined;
 
 function enqueue(timer: Timer): void {
   // As in the HTML standard, which is also what keeps a chain of zero timeouts from stopping time.
@@ -51,7 +54,7 @@ function enqueue(timer: Timer): void {
   queue.splice(low, 0, timer);
 }
 
-const isLive = (timer: Timer) => pending.has(timer.id) && !timer.realm.closed;
+export const isLive = (timer: Timer) => pending.has(timer.id) && !timer.realm.closed;
 
 export function nextTimer(): Timer | undefined {
   while (queue.length && !isLive(queue.at(-1) as Timer)) pending.delete((queue.pop() as Timer).id);
@@ -102,8 +105,28 @@ function schedule(realm: Realm, kind: TimerKind, handler: unknown, delay: unknow
   const timer = { id: ++lastId, kind, realm, callback, delay: wait, due: now() + wait, ...history };
   pending.set(timer.id, timer);
   if (settings.mode === "controlled") enqueue(timer);
+  if (kind === "timeout") timeoutListener?.(timer);
   return timer.id;
 }
+
+export function onTimeout(listener: typeof timeoutListener): void {
+  timeoutListener = listener;
+}
+
+export function scheduleResponse(
+  realm: Realm,
+  due: number,
+  origin: Pick<Timer, "action" | "cause">,
+  callback: () => void,
+): Timer {
+  const history = { nesting: 0, action: origin.action, cause: origin.cause, depth: 0, isResponse: true };
+  const timer: Timer = { id: ++lastId, kind: "timeout", realm, callback, delay: due - run.time, due, ...history };
+  pending.set(timer.id, timer);
+  enqueue(timer);
+  return timer;
+}
+
+export const cancel = ({ id }: Timer) => pending.delete(id);
 
 export function takeTimers(realm: Realm): void {
   const realIds = new Map<number, number>();

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from twintrace.api.folders import EXPLORATION, INDEX, check_page, findings_of, write_index, write_report
+from twintrace.api.folders import EXPLORATION, INDEX, check_page, findings_of, runs_in, write_index, write_report
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
 from twintrace.api.staging import Access, allowlist_for, as_run, resolve_builds, save_run, staged
 from twintrace.browser.builds import Build
@@ -18,7 +18,7 @@ from twintrace.host.files import read_json, write_atomically
 from twintrace.host.run_folder import REDUCED_SCENARIO, REDUCTION, RunFolder
 from twintrace.host.store import command_line, recorded
 from twintrace.model.actions import RequestState
-from twintrace.model.base import encode
+from twintrace.model.base import convert, encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.exploration import Acceptance, Accepted, Exploration, Finding
 from twintrace.model.requirements import LatestRequestWins, TransientCleared
@@ -38,6 +38,8 @@ def explore(
     seconds: float | None = None,
     sessions: int | None = None,
     start_from: Path | None = None,
+    path: str | None = None,
+    story: str | None = None,
     avoid: Sequence[str] = (),
     access: Access = Access(),
     cancelled: Callable[[], bool] = lambda: False,
@@ -46,6 +48,11 @@ def explore(
     """`avoid` holds parts of the names of controls that are never to be touched."""
     given = as_run(load_scenario(start_from), "controlled") if start_from else None
     start = _start_from(given) if given else as_run(Scenario(id="found", actions=[]))
+    if place := {name: value for name, value in (("path", path), ("story", story)) if value is not None}:
+        if given or len(place) > 1:
+            raise InvalidError("an exploration starts from one of --from, --path and --story")
+        checked = convert({**place, "actions": [{"type": "back", "at": 0}]}, Scenario, "the start")
+        start = replace(start, path=checked.path, story=checked.story)
     builds = resolve_builds(baseline, candidate, access)
     patterns = [SIGN_OUT, *(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", " ".join(name.split())) for name in avoid)]
     if "" in patterns:
@@ -140,8 +147,7 @@ def _conclude(result: Exploration, stopped_by: str | None, *, compared: bool) ->
 
 def accept(folder: Path, path: Path = DEFAULT_ACCEPTED) -> list[Acceptance]:
     """Adds the built-in findings of an exploration or a run to the file of accepted ones, and returns those."""
-    is_many = (folder / EXPLORATION).exists()
-    runs = findings_of(folder, read_json(folder / EXPLORATION, Exploration)) if is_many else [RunFolder(folder)]
+    runs = runs_in(folder)
     accepted = load_accepted(path) if path.exists() else Accepted(schema="twintrace.accepted/1", accepted=[])
     known = {each.fingerprint for each in accepted.accepted}
     found = {each.fingerprint: each for run in runs for each in run.comparison("original").introduced if each.built_in}

@@ -1,24 +1,30 @@
 """Python's end of the agent that runs in the page."""
 
+import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from twintrace.browser.engines import Engine
 from twintrace.browser.guard import RequestGuard
+from twintrace.browser.login import Login
 from twintrace.core.timeline import Event
 from twintrace.model.actions import Type
-from twintrace.model.agent import Command, Pose, Relation, Reply, Settings
+from twintrace.model.agent import Command, Relation, Reply, Sending, Settings
 from twintrace.model.errors import InvalidError
 from twintrace.model.requirements import Expression, RelationshipResolves, SingleInteractive
 from twintrace.model.scenario import Scenario
+from twintrace.model.setting import Network
 from twintrace.model.targets import describe
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"(:)?')
 _decode_reply = msgspec.json.Decoder(Reply).decode
 
 
@@ -44,13 +50,15 @@ class PageOptions:
     surveying: bool = False
     avoid: tuple[str, ...] | None = None
     filming: bool = False
+    awaits_loads: bool = False
+    routing: Literal["routed", "recorded"] | None = None
     capturing: bool = False
     timing_only: bool = False
 
 
-def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
+def page_scripts(scenario: Scenario, options: PageOptions, login: Login | None = None) -> list[str]:
     """What runs in each document before the page's own scripts."""
-    requirements = scenario.requirements
+    requirements, network = scenario.requirements, scenario.network or Network()
     expressions = {str(index): each for index, each in enumerate(requirements) if isinstance(each, Expression)}
     settings = Settings(
         mode=scenario.timing.mode,
@@ -72,11 +80,18 @@ def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
             if isinstance(each, RelationshipResolves)
         ],
         expressions=expressions,
-        typed=[action.text for action in scenario.all_actions if isinstance(action, Type)],
+        typed=[action.text for action in scenario.all_actions if isinstance(action, Type)]
+        + [*(login.secrets if login else ())],
         touch=options.touch,
         surveying=options.surveying,
         avoid=None if options.avoid is None else list(options.avoid),
         filming=options.filming,
+        awaits_loads=options.awaits_loads,
+        routing=options.routing,
+        latency_ms=network.latency_ms,
+        order=network.order,
+        local_storage=login.local_storage if login else {},
+        session_storage=login.session_storage if login else {},
         capturing=options.capturing,
         timing_only=options.timing_only,
     )
@@ -94,12 +109,16 @@ def page_scripts(scenario: Scenario, options: PageOptions) -> list[str]:
 class Agent:
     """Gathers commands, so that everything between two inputs costs one call."""
 
-    def __init__(self, engine: Engine, guard: RequestGuard, on_pose: Callable[[Pose, float], None]) -> None:
+    def __init__(
+        self, engine: Engine, guard: RequestGuard, respond: Callable[[Reply], object], secrets: tuple[str, ...]
+    ) -> None:
+        """`respond` sees every reply, and gives the answer to its question."""
         self.timeline: list[Event] = []
         self.now: float = 0
         self._engine = engine
         self._guard = guard
-        self._on_pose = on_pose
+        self._respond = respond
+        self._secrets = [json.dumps(secret, ensure_ascii=False)[1:-1] for secret in secrets]
         self._commands: list[Command] = []
         self._serial = 0
 
@@ -112,15 +131,25 @@ class Agent:
 
     def flush(self, *commands: Command) -> Reply:
         self._serial += 1
-        script = f"__trace.perform({self._serial}, {msgspec.json.encode([*self._commands, *commands]).decode()})"
+        call = f"__trace.perform({self._serial}, {msgspec.json.encode([*self._commands, *commands]).decode()}"
         self._commands = []
+        answer = None
         while True:
-            reply = _decode_reply(self._engine.evaluate(script))
+            reply = self._read(self._engine.evaluate(f"{call}, {msgspec.json.encode(answer).decode()})"))
             self.timeline += reply.events
             self.now = reply.now
-            if reply.pose:
-                self._on_pose(reply.pose, reply.now)
+            answer = self._respond(reply)
             if reply.refused or self._guard.refused_write:
                 raise RefusedError(reply.refused)
             if not reply.busy:
                 return reply
+
+    def _read(self, text: str) -> Reply:
+        """Whatever could be saved is masked. A request is not, since it must match its recording."""
+        reply = _decode_reply(text)
+        found = [] if isinstance(reply.question, Sending) else [each for each in self._secrets if each in text]
+        if not found:
+            return reply
+        hidden = re.compile("|".join(map(re.escape, found)))
+        # Only within strings that are values: a secret may look like a number, or like the name of a field.
+        return _decode_reply(_STRING.sub(lambda match: match[0] if match[1] else hidden.sub("…", match[0]), text))

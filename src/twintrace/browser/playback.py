@@ -7,14 +7,16 @@ from twintrace.browser.agent import Agent, PageOptions, RefusedError, page_scrip
 from twintrace.browser.camera import Camera, Shoot
 from twintrace.browser.engines import OUTSIDE, Engine, PageError, Visit
 from twintrace.browser.guard import RequestGuard
+from twintrace.browser.loads import LoadKeeper
 from twintrace.browser.reach import Reach
+from twintrace.browser.routing import Router
 from twintrace.judge.checks import pace
 from twintrace.judge.checks.trail import Trail
 from twintrace.model import agent as commands
 from twintrace.model.actions import Action, WaitFor
 from twintrace.model.results import Interruption, Recording, Variation
 from twintrace.model.scenario import Scenario
-from twintrace.model.setting import Preferences
+from twintrace.model.setting import Network, Preferences
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class Playback:
         self._site = site
         self._scenario = scenario
         self._guard = RequestGuard(site.reach.own_servers, site.reach.allow_writes, site.reach.allowed_hosts)
-        self.agent = Agent(engine, self._guard, self.camera.take)
+        self.router = Router(scenario.network or Network(), site.reach.traffic)
+        self._loads = LoadKeeper(engine, site.url, scenario.timing.mode)
+        self.agent = Agent(engine, self._guard, self._respond, site.reach.login.secrets if site.reach.login else ())
         self._actor = Actor(scenario, engine, self.agent, touch=site.options.touch)
         self._shoot = shoot
         self._interruption: Interruption | None = None
@@ -59,14 +63,47 @@ class Playback:
         if write := self._guard.refused_write:
             reason = f"the page sent {write} to a server that twintrace did not start; --allow-writes permits that"
             interruption = Interruption(reason=reason, action_index=self.agent.last_action, whole_run=True)
-        return Recording(invalid=interruption, blocked=sorted(self._guard.blocked), timeline=self.agent.timeline)
+        return Recording(
+            invalid=interruption,
+            blocked=sorted(self._guard.blocked),
+            notes=[] if interruption else list(self.router.notes()),
+            timeline=self.agent.timeline,
+        )
 
     def open(self) -> None:
         site, scenario = self._site, self._scenario
-        scripts = page_scripts(scenario, replace(site.options, filming=self._shoot is not None))
+        login, network = site.reach.login, scenario.network or Network()
+        is_routed = bool(network.routes) or site.reach.traffic is not None
+        routing = site.options.routing or ("routed" if is_routed else None)
+        options = replace(site.options, filming=bool(self._shoot), awaits_loads=self._loads.is_careful, routing=routing)
+        scripts = page_scripts(scenario, options, login)
         url, preferences = scenario.start_url(site.url), scenario.preferences or Preferences()
-        self._engine.visit(Visit(url, scripts, scenario.viewport, site.options.touch, self._guard, preferences))
+        self._engine.visit(
+            Visit(
+                url,
+                scripts,
+                scenario.viewport,
+                site.options.touch,
+                self._guard,
+                preferences,
+                login.cookies if login else (),
+            )
+        )
         self.agent.queue(commands.Start())
+
+    def _respond(self, reply: commands.Reply) -> object:
+        match reply.question:
+            case commands.Loading():
+                return self._loads.finish()
+            case commands.Sending(requests=requests):
+                return [self.router.handle(request) for request in requests]
+            case commands.Receiving(number=number, stub=stub):
+                self.router.keep(number, stub)
+            case commands.Pose() as pose:
+                self.camera.take(pose, reply.now)
+            case None:
+                self._loads.check()
+        return None
 
     def play(self, variation: Variation | None = None) -> None:
         """The scenario's main actions. A variation's pauses push back all that follow them."""

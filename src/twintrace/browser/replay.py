@@ -11,6 +11,7 @@ from msgspec import structs
 from twintrace.browser.camera import Frame, Shoot
 from twintrace.browser.engines import Engine
 from twintrace.browser.engines.launch import Launch
+from twintrace.browser.loads import LoadsLateError
 from twintrace.browser.playback import Playback, Site
 from twintrace.core.timeline import Event
 from twintrace.judge.checks import CHECKS
@@ -19,6 +20,7 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.results import Companion, Recording, Variation
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Scenario
+from twintrace.model.setting import Network
 
 Engines = Callable[[Scenario], Engine]
 """Gives an engine that is fit to visit a page for this scenario."""
@@ -104,6 +106,9 @@ def varied(scenario: Scenario, recording: Recording, variation: Variation) -> Sc
         scenario,
         actions=actions,
         cleanup=[],
+        network=structs.replace(scenario.network or Network(), order="as-sent")
+        if variation.in_order
+        else scenario.network,
         requirements=[],
         seed=scenario.seed + variation.reseeded,
         viewport=structs.replace(scenario.viewport, width=width, height=height),
@@ -120,7 +125,10 @@ class Player:
         self._lock = threading.Lock()
 
     def __call__(self, job: Job) -> Replay:
-        return job(self._engine_for)
+        try:
+            return job(self._engine_for)
+        except LoadsLateError:
+            return job(self._engine_for)
 
     def _engine_for(self, scenario: Scenario) -> Engine:
         with self._lock:

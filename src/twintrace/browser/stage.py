@@ -34,7 +34,7 @@ class Stage:
         checks = enabled_checks(scenario)
         return self.pool.submit(ReplayJob(scenario, self.sites[side], checks & {only} if only else checks))
 
-    def play(self, scenario: Scenario, *, screenshots: bool, about: str = "") -> Played:
+    def play(self, scenario: Scenario, *, screenshots: bool, about: str = "", film_passes: bool = True) -> Played:
         """Replays and judges every build. The fingerprint `about` leads, if there are several failures."""
         started = {side: self.start(side, scenario) for side in self.sites}
         replays = {side: replay.result() for side, replay in started.items()}
@@ -48,7 +48,8 @@ class Stage:
         played = Played(
             Case(scenario=scenario, recordings=recordings, comparison=comparison), {}, replays["candidate"].browser
         )
-        if screenshots and all(replay.can_be_repeated for replay in replays.values()):
+        is_wanted = screenshots and (film_passes or comparison.exit_code)
+        if is_wanted and all(replay.can_be_repeated for replay in replays.values()):
             self._film(played)
         return played
 

@@ -26,6 +26,8 @@ _SECONDS_BETWEEN_LOG_LINES = 5
 @click.option("--sessions", type=click.IntRange(1), help="How many visits to make, instead of a time.")
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed makes the same sessions.")
 @click.option("--from", "start_from", type=PATH, help="A scenario to start from the end of.")
+@click.option("--path", help="Where in the app to start, such as /settings.")
+@click.option("--story", metavar="ID", help="A story to start at, if the build is a Storybook.")
 @click.option("--avoid", metavar="NAME", multiple=True, help="Never touch a control whose name contains this.")
 @browser_option
 @access_options
@@ -38,6 +40,8 @@ def explore(
     sessions: int | None,
     seed: int,
     start_from: Path | None,
+    path: str | None,
+    story: str | None,
     avoid: tuple[str, ...],
     access: Access,
     delivery: Delivery,
@@ -59,6 +63,8 @@ def explore(
             seconds=seconds,
             sessions=sessions,
             start_from=start_from,
+            path=path,
+            story=story,
             avoid=avoid,
             access=access,
             cancelled=cancelled,

@@ -6,6 +6,7 @@ from twintrace.core.timeline import Event
 from twintrace.model.base import Saved, State
 from twintrace.model.requirements import Expression, RelationAttribute
 from twintrace.model.scenario import FixtureIdentity, Mode
+from twintrace.model.setting import Order
 from twintrace.model.survey import Glimpse, Look, Position
 from twintrace.model.targets import Target
 
@@ -40,6 +41,14 @@ class Settings(Saved):
     """Input latency is being measured, so nothing else is recorded."""
     filming: bool
     """The page stops for a picture whenever it may look different."""
+    awaits_loads: bool
+    """Whenever the page has worked, it asks whether that made it load anything."""
+    routing: Literal["routed", "recorded"] | None
+    """Python is asked about each request. If they are `recorded`, it is told of each response too."""
+    latency_ms: int
+    order: Order
+    local_storage: dict[str, str]
+    session_storage: dict[str, str]
     capturing: bool
     """A person is at the page, and what they do is to be written down."""
 
@@ -192,8 +201,47 @@ Command = (
 )
 
 
-class Pose(Saved):
-    """The page is holding still until it is asked again."""
+class BaseQuestion(Saved, tag_field="about", tag=str.lower):
+    """The page holds still until it is called again, with the answer."""
+
+
+class Loading(BaseQuestion):
+    """Answered, once no script, style, image or font is on its way, with whether any was."""
+
+
+class Outgoing(Saved):
+    method: str
+    url: str
+    body: str
+
+
+class Stub(Saved):
+    status: int
+    headers: dict[str, str]
+    body: str
+    """In base64."""
+
+
+class Handling(Saved):
+    number: int
+    delay_ms: int | None = None
+    fails: bool = False
+    stub: Stub | None = None
+
+
+class Sending(BaseQuestion):
+    """Answered with the handling of each."""
+
+    requests: list[Outgoing]
+
+
+class Receiving(BaseQuestion):
+    number: int
+    stub: Stub
+
+
+class Pose(BaseQuestion):
+    """It is ready for a picture."""
 
     actions_done: int
     changed: bool
@@ -203,8 +251,11 @@ class Pose(Saved):
     glimpse: Glimpse
 
 
+Question = Loading | Sending | Receiving | Pose
+
+
 class Reply(Saved):
-    """`busy` is a sign of life or a pose: ask again. `refused` says why the scenario cannot go on."""
+    """`busy` is a sign of life or a question: call again. `refused` says why the scenario cannot go on."""
 
     busy: bool
     refused: str | None
@@ -213,5 +264,5 @@ class Reply(Saved):
     in_flight_ms: float
     look: Look | None
     target: Target | None
-    pose: Pose | None
+    question: Question | None
     events: list[Event]

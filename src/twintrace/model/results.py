@@ -67,6 +67,8 @@ class Variation(Saved, kw_only=True):
     idle_before: list[int] = []
     extra_ms: int = 0
     reseeded: bool = False
+    in_order: bool = False
+    """Responses arrive in the order of their requests."""
     size: tuple[int, int] | None = None
     interruptions: int = 0
     horizon: int | float | None = None
@@ -83,6 +85,7 @@ class Recording(Saved, kw_only=True):
     schema: Literal["twintrace.recording/1"] = "twintrace.recording/1"
     invalid: Interruption | None = None
     blocked: list[str] = []
+    notes: list[str] = []
     timeline: list[Event]
     companions: list[Companion] = []
 

@@ -8,8 +8,10 @@ from msgspec import Meta
 
 from twintrace.model.base import Ms, Saved, Text, Written
 
+Order = Literal["as-timed", "as-sent", "reversed"]
 
-class Preferences(Written, frozen=True):
+
+class Preferences(Written):
     reduced_motion: bool = False
     color_scheme: Literal["light", "dark"] = "light"
     locale: Annotated[str, Meta(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*$")] | None = None
@@ -51,7 +53,7 @@ class Route(Written):
 
 class Network(Written):
     latency_ms: Ms = 0
-    order: Literal["as-timed", "as-sent", "reversed"] = "as-timed"
+    order: Order = "as-timed"
     routes: list[Route] = []
     ignore_params: list[Text] = []
 

@@ -4,13 +4,17 @@ import base64
 import time
 from collections.abc import Callable
 
+import msgspec
+
 from twintrace.browser.engines import Image, PageError, Visit
 from twintrace.browser.engines.chromium_flags import flags_for, frames_for
 from twintrace.browser.engines.chromium_input import ChromiumInput
+from twintrace.browser.engines.chromium_loads import Loads
 from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
 from twintrace.browser.guard import origin_of
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Mode
+from twintrace.model.setting import Cookie, Preferences
 
 LOAD_SECONDS = 30
 SILENCE_SECONDS = 10
@@ -36,6 +40,8 @@ class Chromium(ChromiumInput):
         self._real_time = frames == "real-time"
         self._frame_running = 0
         self._frame_wanted = ""
+        self._loads, self._loads_awaited, self._is_cache_off = Loads(), 0, False
+        self._preferences = Preferences()
         self._devtools = DevTools(executable, flags_for(frames, allowed_hosts), self._handle)
 
     @property
@@ -47,7 +53,7 @@ class Chromium(ChromiumInput):
         self._devtools.close()
 
     def _send(self, method: str, *, answer: bool = True, **parameters: object) -> int:
-        to_browser = method.startswith(("Browser.", "Target.", "Fetch.", "Storage.clearCookies"))
+        to_browser = method.startswith(("Browser.", "Target.", "Fetch.", "Storage.clearCookies", "Storage.setCookies"))
         return self._devtools.send(method, parameters, "" if to_browser else self._session, answer=answer)
 
     def _wait(self, until: Callable[[], object], seconds: float, *, give_up: bool = True) -> bool:
@@ -91,7 +97,17 @@ class Chromium(ChromiumInput):
             case "Page.frameNavigated" if "parentId" not in parameters["frame"]:
                 frame = parameters["frame"]
                 self._url, self._loader = frame.get("unreachableUrl") or frame["url"], frame["loaderId"]
-                self._loaded = False
+                self._loaded = self._loads.is_holding = False
+                self._loads.unfinished.clear()
+                for request in self._loads.let_all_go():
+                    self._continue(request)
+            case "Network.requestWillBeSent":
+                self._loads.asked(parameters, self._target)
+            case "Network.loadingFinished" | "Network.loadingFailed":
+                self._loads.unfinished.pop(parameters["requestId"], None)
+            case "Target.targetCreated" if parameters["targetInfo"]["type"] == "service_worker":
+                # It would answer for the blank page, from which the next visit is prepared.
+                self._needs_new_tab = True
             case "Page.loadEventFired":
                 self._loaded = True
             case "Page.javascriptDialogOpening":
@@ -109,7 +125,8 @@ class Chromium(ChromiumInput):
         elif self._visit and self._visit.guard.allows(paused["request"]["method"], url):
             # Only the storage of the page's own origin is cleared between visits.
             self._needs_new_tab |= paused["resourceType"] == "Document" and origin_of(url) != origin_of(self._visit.url)
-            self._send("Fetch.continueRequest", answer=False, requestId=request)
+            if not self._loads.holds(paused):
+                self._continue(request)
         else:
             self._send("Fetch.failRequest", answer=False, requestId=request, errorReason="BlockedByClient")
 
@@ -120,6 +137,7 @@ class Chromium(ChromiumInput):
             self._version = self._call("Browser.getVersion")["product"].partition("/")[2]
             # On the browser and not on the tab, so that workers, frames and popups are covered too.
             self._call("Fetch.enable")
+            self._send("Target.setDiscoverTargets", answer=False, discover=True, filter=[{"type": "service_worker"}])
         self._context = self._call("Target.createBrowserContext")["browserContextId"]
         self._send("Browser.setDownloadBehavior", answer=False, behavior="deny", browserContextId=self._context)
         options = {"browserContextId": self._context, "enableBeginFrameControl": self._on_demand}
@@ -127,6 +145,8 @@ class Chromium(ChromiumInput):
         self._session = self._call("Target.attachToTarget", targetId=self._target, flatten=True)["sessionId"]
         self._scripts, self._frame_running, self._frame_wanted = [], 0, ""
         self._send("Page.enable", answer=False)
+        if not self._real_time:
+            self._send("Network.enable", answer=False, maxTotalBufferSize=0, maxResourceBufferSize=0)
         self._send("Emulation.setFocusEmulationEnabled", answer=False, enabled=True)
         if self._on_demand:
             self._send("Runtime.enable", answer=False)
@@ -152,8 +172,9 @@ class Chromium(ChromiumInput):
         """A new tab costs several times what a navigation does, so the old one is wiped when that is enough."""
         origin = origin_of(visit.url)
         self._visit, self._origin = None, ""
-        if self._needs_new_tab or self._real_time:
+        if self._needs_new_tab or self._real_time or visit.preferences != self._preferences:
             self._open_tab()
+            self._prefer(visit.preferences)
             self._forget_input()
         self._wait(self._frame_done, SILENCE_SECONDS)
         self._needs_new_tab, self._frame_wanted = False, ""
@@ -172,11 +193,43 @@ class Chromium(ChromiumInput):
             self._send("Page.resetNavigationHistory"),
             self._send("Emulation.setTouchEmulationEnabled", enabled=visit.touch),
         ]
+        wiping += [self._send("Network.setCacheDisabled", cacheDisabled=False)] if self._is_cache_off else []
+        self._is_cache_off = False
         adding = [self._send("Page.addScriptToEvaluateOnNewDocument", source=script) for script in visit.scripts]
         for command in wiping:
             self._result(command)
         self._scripts = [self._result(command)["identifier"] for command in adding]
+        if visit.cookies:
+            self._set_cookies(visit.cookies)
         self._navigate(visit.url)
+
+    def _prefer(self, preferences: Preferences) -> None:
+        """For a new tab, which has none yet."""
+        self._preferences = preferences
+        motion = "reduce" if preferences.reduced_motion else "no-preference"
+        features = {"prefers-reduced-motion": motion, "prefers-color-scheme": preferences.color_scheme}
+        media = [{"name": name, "value": value} for name, value in features.items()]
+        self._send("Emulation.setEmulatedMedia", answer=False, features=media)
+        try:
+            if preferences.time_zone:
+                self._call("Emulation.setTimezoneOverride", timezoneId=preferences.time_zone)
+            if preferences.locale:
+                self._call("Emulation.setLocaleOverride", locale=preferences.locale)
+                self._call("Emulation.setUserAgentOverride", userAgent="", acceptLanguage=preferences.locale)
+        except ProtocolError as error:
+            raise PageError(f"the browser refused the scenario's preferences: {error}") from None
+
+    def _set_cookies(self, cookies: tuple[Cookie, ...]) -> None:
+        def parameters(cookie: Cookie) -> Parameters:
+            fields: Parameters = msgspec.to_builtins(cookie)
+            if cookie.expires < 0:
+                del fields["expires"]
+            return fields
+
+        try:
+            self._call("Storage.setCookies", cookies=list(map(parameters, cookies)), browserContextId=self._context)
+        except ProtocolError as error:
+            raise PageError(f"the browser refused the login's cookies: {error}") from None
 
     def evaluate(self, script: str) -> str:
         while True:
@@ -195,13 +248,37 @@ class Chromium(ChromiumInput):
             self._origin = self._origin or origin_of(self._url)
             return str(answer["result"]["value"])
 
-    loads = 0
+    @property
+    def loads(self) -> int:
+        return self._loads.count
 
     def hold_loads(self) -> None:
-        pass
+        if not self._loads.is_holding:
+            self._loads.is_holding = self._is_cache_off = True
+            self._call("Network.setCacheDisabled", cacheDisabled=True)
 
     def await_loads(self) -> bool:
-        return False
+        loads, deadline = self._loads, time.monotonic() + LOAD_SECONDS
+        were_any = bool(loads.unfinished) or loads.count != self._loads_awaited
+        while first := next(iter(loads.unfinished), None):
+            if first in loads.held:
+                self._continue(loads.held.pop(first))
+            # What is held under no id that the page knows is a worker's, and the page may be waiting for that.
+            for stray in [each for each in loads.held if each not in loads.unfinished]:
+                self._continue(loads.held.pop(stray))
+
+            def has_moved(first: str = first) -> bool:
+                return first not in loads.unfinished or first in loads.held
+
+            if not self._wait(has_moved, 0.05, give_up=False) and time.monotonic() > deadline:
+                raise PageError(f"a script, style, image or font did not load in {LOAD_SECONDS} s")
+        for request in loads.let_all_go():
+            self._continue(request)
+        self._loads_awaited = loads.count
+        return were_any
+
+    def _continue(self, request: str) -> None:
+        self._send("Fetch.continueRequest", answer=False, requestId=request)
 
     def _check_origin(self) -> None:
         if self._origin and origin_of(self._url) != self._origin:

@@ -46,8 +46,9 @@ _REPEATABLE = [
     "--force-color-profile=srgb",
     "--hide-scrollbars",
     # RenderDocument builds a new compositor for each navigation, which makes a page load half as long again.
+    # With ScriptStreaming, a script that has loaded may still be compiling on another thread.
     "--disable-features=RenderDocument,PaintHolding,HttpsUpgrades,MediaRouter,Translate,OptimizationHints,"
-    "OverscrollHistoryNavigation,SpareRendererForSitePerProcess,DeferRendererTasksAfterInput",
+    "OverscrollHistoryNavigation,SpareRendererForSitePerProcess,DeferRendererTasksAfterInput,ScriptStreaming",
 ]
 _HELD = [
     "--disable-checker-imaging",

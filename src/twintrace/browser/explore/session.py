@@ -17,10 +17,12 @@ from twintrace.model import agent as commands
 from twintrace.model.actions import Action
 from twintrace.model.results import Recording, Variation
 from twintrace.model.scenario import Scenario
+from twintrace.model.setting import Network
 from twintrace.model.survey import Control, Look, Position
 from twintrace.model.targets import Target, TargetPoint, ViewportPoint
 
 _MOST_MOVES = 14
+_REVERSED_SHARE = 0.4
 _GRAIN_MS = 50
 _LONGEST_AIM_MS = 1000
 _TEXTS = ("a", "a", "b", "e", "p", "ap", "1", "hello")
@@ -59,8 +61,9 @@ class SessionJob:
         cancels = any(isinstance(action, actions.PointerCancel) for action in fixed)
         touch = cancels or (not drags and not self.only_look and random.random() < 0.2)
         options = replace(self.site.options, touch=touch, surveying=not self.only_look)
-        site, engine = replace(self.site, options=options), engines(self.start)
-        with Playback(engine, site, self.start) as playback:
+        start = self._with_an_order_of_responses()
+        site, engine = replace(self.site, options=options), engines(start)
+        with Playback(engine, site, start) as playback:
             walker = _Walker(
                 playback, random, Policy(random, self.tried, touch=touch), self.start, touch and not cancels
             )
@@ -72,10 +75,24 @@ class SessionJob:
             else:
                 walker.walk()
                 playback.finish()
-        scenario = structs.replace(self.start, actions=playback.actions[: walker.main_actions or None])
+        has_asked = any(event.source == "network" for event in playback.agent.timeline)
+        scenario = structs.replace(
+            start if has_asked else self.start, actions=playback.actions[: walker.main_actions or None]
+        )
         checks = frozenset() if self.only_look else enabled_checks(scenario)
         replay = examined(engines, engine, site, scenario, playback, checks, self._is_wanted)
         return Session(**vars(replay), seen=tuple(walker.seen), moves=tuple(move.name for move in walker.policy.moves))
+
+    def _with_an_order_of_responses(self) -> Scenario:
+        """Not where the start has actions: they were timed for the network as it is."""
+        if (
+            self.only_look
+            or self.start.actions
+            or self.path
+            or Random(f"order {self.seed}").random() >= _REVERSED_SHARE
+        ):
+            return self.start
+        return structs.replace(self.start, network=structs.replace(self.start.network or Network(), order="reversed"))
 
     def _is_wanted(self, variation: Variation, recording: Recording) -> bool:
         """There will be other sessions, so one need not follow up everything, nor what others have."""

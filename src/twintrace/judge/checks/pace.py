@@ -5,6 +5,7 @@ Four things keep a page's honest use of time from counting against it:
 - A gap counts only if it cut into visible motion, or if an older timer fired after it and changed the page.
   A debounce or a double click cancels its timer, and so keeps its gap in the calm replay too.
 - Both replays are compared at the same two distant times, so clocks agree and an expiry cannot differ at both.
+- A response that overtook an earlier one counts too. In the calm replay, none does.
 - An action that the page ignored may be left out.
 - A second calm replay, slower still and with another seed, shows what depends on time or chance alone.
 """
@@ -67,7 +68,8 @@ def interruptions(trail: Trail) -> list[Act]:
         return act.interrupted_motion or (act.index in trail.overtaken and not double_click)
 
     pairs = zip(trail.acts, trail.acts[1:], strict=False) if trail.stops else []
-    return [act for previous, act in pairs if interrupts(previous, act)]
+    hurried = {act.index for previous, act in pairs if interrupts(previous, act)}
+    return [act for act in trail.acts if act.index in hurried or (act.index in trail.reordered and trail.stops)]
 
 
 def longest_delay(interrupted: int) -> int:
@@ -89,8 +91,9 @@ def pace_independent(trail: Trail) -> Findings:
         if differences and not _is_explained_by_ignoring(trail, hurried, volatile):
             culprits = listed(act.index + 1 for act in hurried)
             when = f"action {culprits} waits" if len(hurried) == 1 else f"actions {culprits} wait"
+            when = "responses keep the order of their requests" if trail.reordered else f"{when} for the page to settle"
             for each in differences[:_MOST_REPORTED]:
-                what = f"{each.item.called} {each.words}, unlike when {when} for the page to settle"
+                what = f"{each.item.called} {each.words}, unlike when {when}"
                 subject = f"{'place' if each.kind == 'moved' else 'content'}/{each.kind} {each.item.key}"
                 yield Breach(trail.last["rested"].entry, subject, what, _drawing(each, _calm_variation(trail, hurried)))
     yield None
@@ -125,6 +128,7 @@ def _calm_variation(
         rest_before=[place for place, step in enumerate(steps) if step in waiting],
         extra_ms=_SLOWER_MS * slower,
         reseeded=slower,
+        in_order=bool(trail.reordered),
         interruptions=len(hurried),
         horizon=trail.last["horizon"].entry.t,
     )
@@ -134,6 +138,7 @@ def _topic(trail: Trail, act: Act) -> str:
     """What was cut into, by what, and roughly when."""
     previous = trail.acts[act.index - 1]
     steps = " then ".join(f"{each.action.label} {_landing(each)}" for each in (previous, act))
+    steps += " reordered" * bool(trail.reordered)
     return f"{trail.stops[previous.index].page.view} {steps} {int(act.t - previous.t).bit_length()}"
 
 
@@ -156,7 +161,7 @@ def _is_comparable(trail: Trail, calm: Trail, left_out: tuple[int, ...]) -> bool
 
 
 def _is_explained_by_ignoring(trail: Trail, hurried: list[Act], volatile: set[str]) -> bool:
-    near = sorted({index for act in hurried for index in (act.index - 1, act.index)})
+    near = sorted({index for act in hurried for index in (act.index - 1, act.index) if index >= 0})
     ignored = [index for index in near if not trail.acts[index].had_effect and _can_be_ignored(trail.acts[index])]
     if len(ignored) > _MOST_LEFT_OUT:
         return True

@@ -61,6 +61,8 @@ class Trail:
         self.stops: list[Stop] = []
         self.errors: list[Entry] = []
         self.overtaken: set[int] = set()
+        self.reordered: set[int] = set()
+        """The actions whose requests were answered before an earlier one."""
         self.last: dict[str, Stop] = {}
         """The surveys after the scenario's end, by their moment."""
         self._fetch = fetch
@@ -79,6 +81,8 @@ class Trail:
                 self.acts.append(Act(index, actions[index], start.t_ms, bool(moving), bool(effect), landed))
             elif event.key == "action.overtaken":
                 self.overtaken.add(event.data["index"])
+            elif event.key == "action.reordered":
+                self.reordered.add(event.data["index"])
             elif event.key == "page.error":
                 self.errors.append(entry)
 
