@@ -9,21 +9,29 @@ from pathlib import Path
 
 import msgspec
 
-from twintrace.model.agent import Command, Reply, Settings
+from twintrace.model.agent import Command, Handling, Reply, Settings
 from twintrace.model.exploration import Accepted
 from twintrace.model.fixtures import FixtureManifest, Registry
+from twintrace.model.project import Project
 from twintrace.model.run_views import IndexView, RunView
 from twintrace.model.scenario import Scenario
 from twintrace.model.survey import Landing, Survey
 from twintrace.model.trace_views import TraceView
 
-SHIPPED = {"scenario": Scenario, "fixture": FixtureManifest, "registry": Registry, "accepted": Accepted}
+SHIPPED = {
+    "scenario": Scenario,
+    "fixture": FixtureManifest,
+    "registry": Registry,
+    "accepted": Accepted,
+    "project": Project,
+}
 
 
 class Protocol(msgspec.Struct):
     settings: Settings
     commands: list[Command]
     reply: Reply
+    handling: Handling
     survey: Survey
     landing: Landing
 

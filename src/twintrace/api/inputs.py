@@ -6,6 +6,7 @@ from twintrace.host.files import read_bytes, read_json
 from twintrace.model.errors import InvalidError
 from twintrace.model.exploration import Accepted
 from twintrace.model.fixtures import FixtureManifest
+from twintrace.model.project import MANIFEST, Project
 from twintrace.model.scenario import Scenario, parse_scenario
 
 DEFAULT_REGISTRY = Path("trace.fixtures.json")
@@ -16,10 +17,12 @@ def load_scenario(path: Path) -> Scenario:
     return parse_scenario(read_bytes(path), path)
 
 
-def validate(path: Path) -> Scenario | FixtureManifest:
-    """Checks a scenario, or a fixture's manifest."""
-    is_manifest = read_json(path, dict).get("schema") == "trace.fixture/1"
-    return read_json(path, FixtureManifest) if is_manifest else load_scenario(path)
+def validate(path: Path) -> Scenario | FixtureManifest | Project:
+    """Checks a scenario, or the manifest of a fixture or a project."""
+    schema = str(read_json(path, dict).get("schema"))
+    if schema.startswith("twintrace.project/") or path.name == MANIFEST:
+        return read_json(path, Project)
+    return read_json(path, FixtureManifest) if schema == "trace.fixture/1" else load_scenario(path)
 
 
 def load_accepted(path: Path | None) -> Accepted:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import msgspec
 
-from twintrace.api.inputs import DEFAULT_REGISTRY
+from twintrace.api.staging import Access, resolve_builds
 from twintrace.browser.agent import PageOptions, agent_source, page_scripts
-from twintrace.browser.builds import resolve_build, served
+from twintrace.browser.builds import served
 from twintrace.browser.captured import joined
 from twintrace.browser.engines.find import find_chromium_with_window
 from twintrace.browser.engines.window import Window
@@ -27,7 +27,7 @@ def record(
     build: str,
     out: Path,
     *,
-    registry: Path = DEFAULT_REGISTRY,
+    access: Access = Access(),
     cancelled: Callable[[], bool] = lambda: False,
     on_open: Callable[[], None] = lambda: None,
 ) -> list[Action]:
@@ -36,7 +36,10 @@ def record(
         raise InvalidError(f"{out} already exists; choose another --out")
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise InvalidError("record opens a window, but there is no display")
-    source, blank = resolve_build(build, registry), Scenario(actions=[], timing=Timing(mode="wall"))
+    source = resolve_builds(None, build, access)["candidate"]
+    for note in source.notes:
+        access.on_build(note)
+    blank = Scenario(actions=[], timing=Timing(mode="wall"))
     captured: list[Action] = []
     size = (blank.viewport.width, blank.viewport.height)
 
@@ -53,8 +56,8 @@ def record(
             write_atomically(out, encode({"viewport": {"width": size[0], "height": size[1]}, "actions": actions}))
         return actions
 
-    began = round(time.time() * 1000)
-    with served(source) as url, closing(Window(find_chromium_with_window(), take)) as window:
+    with served(source, access.on_build) as url, closing(Window(find_chromium_with_window(), take)) as window:
+        began = round(time.time() * 1000)
         size = window.open(url, [agent_source(), *page_scripts(blank, PageOptions(capturing=True))], Viewport())
         on_open()
         window.watch(cancelled)

@@ -1,20 +1,26 @@
 """What `--baseline` and `--candidate` name, and getting it served."""
 
 import shlex
-import socket
-import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from twintrace.browser.commands import Watch, running
+from twintrace.browser.git_builds import GitBuild, served_revision
+from twintrace.browser.project import Recipe
 from twintrace.browser.registry import Fixture, find_fixture
-from twintrace.host.processes import Child
+from twintrace.browser.revisions import absent_submodules, find_revision, left_out
+from twintrace.core.words import listed
+from twintrace.host.files import hash_folder
 from twintrace.host.server import LOOPBACK_HOSTS, FolderServer
-from twintrace.host.web import status_of
+from twintrace.host.web import is_listening, status_of
 from twintrace.model.errors import InvalidError, known
+from twintrace.model.project import MANIFEST
+from twintrace.model.results import Side
 
 START_SECONDS = 30
 
@@ -27,11 +33,41 @@ class Build:
     command: tuple[str, ...] = ()
     cwd: Path | None = None
     fixture: Fixture | None = None
+    git: GitBuild | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def is_ours(self) -> bool:
         """Whether twintrace starts its server, so that writing to it harms nobody."""
-        return bool(self.folder or self.command)
+        return bool(self.folder or self.command or self.git)
+
+    @cached_property
+    def sha256(self) -> str | None:
+        return hash_folder(self.folder) if self.folder else None
+
+
+def notes_of(builds: Mapping[Side, Build]) -> list[str]:
+    return list(dict.fromkeys(note for build in builds.values() for note in build.notes))
+
+
+def is_git(reference: str) -> bool:
+    return reference.startswith("git:") and "://" not in reference
+
+
+def resolve_git_build(reference: str, recipe: Recipe, *, called: str = "", mentions_edits: bool = False) -> Build:
+    """Its `ref` names the commit, whatever the user `called` it."""
+    revision, name = find_revision(recipe.folder, reference.removeprefix("git:")), called or reference
+    if not recipe.project.dir and not recipe.project.serve:
+        raise InvalidError(
+            f"nothing says how to serve {name}; run `twintrace init` to write {MANIFEST}, "
+            "or give --build-command and --output-dir, or --serve-command"
+        )
+    absent = absent_submodules(revision.top, revision.commit)
+    notes = [left_out(revision, name)] if mentions_edits else []
+    if absent:
+        notes.append(f"Built without {listed(absent)}; `git submodule update --init --recursive` gets submodules.")
+    build = GitBuild(name, revision, recipe, tuple(absent))
+    return Build(f"git:{revision.pinned}", git=build, notes=tuple(filter(None, notes)))
 
 
 def resolve_build(reference: str, registry: Path) -> Build:
@@ -52,7 +88,7 @@ def resolve_build(reference: str, registry: Path) -> Build:
 
 def _page_folder(folder: Path) -> Path:
     if not folder.is_dir():
-        raise InvalidError(f"{folder} is not a folder; a build is a folder, a local URL or fixture@build")
+        raise InvalidError(f"{folder} is not a folder; a build is a folder, a local URL, git:<ref> or fixture@build")
     if not (folder / "index.html").is_file():
         raise InvalidError(f"{folder} has no index.html")
     return folder
@@ -71,55 +107,53 @@ def _local(url: str) -> str:
 
 
 @contextmanager
-def served(build: Build) -> Iterator[str]:
+def served(build: Build, progress: Callable[[str], None] = lambda message: None) -> Iterator[str]:
     """Gives the build's URL, while something answers there."""
-    if build.folder:
-        server = FolderServer(build.folder, application=True)
-        server.start()
-        try:
-            yield server.url
-        finally:
-            server.stop()
-    elif build.command:
-        with _started(build):
-            yield build.url
-    elif _is_listening(build.url):
-        yield build.url
-    else:
-        raise InvalidError(f"nothing is listening at {build.url}")
+    with _served(build, Watch(progress)) as urls:
+        yield urls[0]
 
 
 @contextmanager
-def _started(build: Build) -> Iterator[None]:
-    command = f"`{shlex.join(build.command)}`"
-    if _is_listening(build.url):
-        raise InvalidError(f"{build.ref}: something else already listens at {build.url}, so {command} was not started")
-    with tempfile.TemporaryFile() as log:
+def all_served(builds: list[Build], progress: Callable[[str], None]) -> Iterator[list[list[str]]]:
+    """Gives the URL of each build, followed by those of any servers behind it. Refs are built side by side."""
+    watch, recipes = Watch(progress), [build.git.recipe for build in builds if build.git]
+    width = len(builds) if recipes and all(recipe.project.parallel for recipe in recipes) else 1
+    with ExitStack() as stack:
+        with ThreadPoolExecutor(width) as threads:
+            try:
+                started = [threads.submit(stack.enter_context, _served(build, watch)) for build in builds]
+                for finished in as_completed(started):
+                    finished.result()
+            finally:
+                watch.abandoned.set()
+        yield [each.result() for each in started]
+
+
+@contextmanager
+def _served(build: Build, watch: Watch) -> Iterator[list[str]]:
+    if build.git:
+        with served_revision(build.git, watch) as urls:
+            yield urls
+    elif build.folder:
+        server = FolderServer(build.folder, application=True)
+        server.start()
         try:
-            child = Child(build.command, cwd=build.cwd, stdout=log, stderr=log)
-        except OSError as error:
-            raise InvalidError(f"{build.ref}: cannot start {command}: {error.filename}: {error.strerror}") from None
-        try:
-            deadline = time.monotonic() + START_SECONDS
-            while not _answers(build.url):
-                if (code := child.process.poll()) is not None or time.monotonic() > deadline:
-                    fate = f"ran for {START_SECONDS} s" if code is None else f"exited with {code}"
-                    log.seek(max(0, log.tell() - 2000))
-                    lines = "".join(f"\n  {line}" for line in log.read().decode(errors="replace").splitlines()[-10:])
-                    raise InvalidError(f"{build.ref}: {command} {fate}, and {build.url} never answered{lines}")
-                time.sleep(0.02)
-            yield
+            yield [server.url]
         finally:
-            child.stop(grace_seconds=3)
-
-
-def _is_listening(url: str) -> bool:
-    parts = urlsplit(url)
-    try:
-        socket.create_connection((parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)), 2).close()
-    except OSError:
-        return False
-    return True
+            server.stop()
+    elif build.command:
+        shown = shlex.join(build.command)
+        if is_listening(build.url):
+            raise InvalidError(
+                f"{build.ref}: something else already listens at {build.url}, so `{shown}` was not started"
+            )
+        with running(build.ref, shown, build.command, build.cwd, None, watch) as command:
+            command.wait_until(lambda: _answers(build.url), START_SECONDS, f"{build.url} never answered")
+            yield [build.url]
+    elif is_listening(build.url):
+        yield [build.url]
+    else:
+        raise InvalidError(f"nothing is listening at {build.url}")
 
 
 def _answers(url: str) -> bool:

@@ -1,17 +1,18 @@
 """Serving the builds, and starting the browsers that replay them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, served
+from twintrace.browser.builds import Build, all_served, notes_of
 from twintrace.browser.engines.launch import launcher
 from twintrace.browser.playback import Site
 from twintrace.browser.reach import Reach
 from twintrace.browser.replay import Player
-from twintrace.browser.stage import Stage
+from twintrace.browser.stage import Played, Stage
 from twintrace.host.pool import LocalPool, cores
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Side
@@ -19,6 +20,18 @@ from twintrace.model.runs import BrowserName
 from twintrace.model.scenario import Mode
 
 MOST_BROWSERS = 16
+
+
+@dataclass(frozen=True)
+class _NotedStage(Stage):
+    """What is to be said about the builds goes with every verdict on them."""
+
+    build_notes: tuple[str, ...] = ()
+
+    def play(self, *arguments: Any, **options: Any) -> Played:
+        played = super().play(*arguments, **options)
+        played.case.comparison.notes += self.build_notes
+        return played
 
 
 @contextmanager
@@ -31,6 +44,8 @@ def open_stage(
     browser: BrowserName = "chromium",
     reach: Reach = Reach(),
     workers: int | None = None,
+    notes: tuple[str, ...] = (),
+    progress: Callable[[str], None] = lambda message: None,
 ) -> Iterator[Stage]:
     launch = launcher(browser, mode, reach.allowed_hosts)
     distinct = {build.ref: build for build in builds.values()}
@@ -41,9 +56,9 @@ def open_stage(
     # Replays in real time must not compete for a core.
     width = 1 if mode == "wall" else min(cores(), MOST_BROWSERS)
     with ExitStack() as stack:
-        urls = {ref: stack.enter_context(served(build)) for ref, build in distinct.items()}
+        urls = dict(zip(distinct, stack.enter_context(all_served(list(distinct.values()), progress)), strict=True))
         pool = stack.enter_context(closing(LocalPool(partial(Player, launch), workers or width)))
-        ours = tuple(urls[ref] for ref, build in distinct.items() if build.is_ours)
+        ours = tuple(url for ref, build in distinct.items() if build.is_ours for url in urls[ref])
         reach = replace(reach, own_servers=reach.own_servers + ours)
-        sites = {side: Site(urls[build.ref], options, reach) for side, build in builds.items()}
-        yield Stage(pool, sites, accepted)
+        sites = {side: Site(urls[build.ref][0], options, reach) for side, build in builds.items()}
+        yield _NotedStage(pool, sites, accepted, build_notes=(*notes_of(builds), *notes))

@@ -1,4 +1,4 @@
-"""The registry of fixtures: the only place that a build's command can come from."""
+"""The registry of fixtures: the only place that a named build's command can come from."""
 
 import os
 from dataclasses import dataclass

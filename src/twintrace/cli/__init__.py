@@ -16,7 +16,7 @@ from twintrace.cli.output import echo, echo_json
 from twintrace.model.errors import InvalidError
 
 COMMANDS = (
-    *("demo", "explore", "record", "run", "reduce", "replay", "perf", "trace", "bench", "rig"),
+    *("demo", "init", "explore", "record", "run", "reduce", "replay", "perf", "trace", "bench", "rig"),
     *("accept", "report", "export", "serve", "validate", "verify", "fixtures", "doctor"),
 )
 _LENIENTLY: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True}

@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
 from twintrace.api.inputs import DEFAULT_ACCEPTED, DEFAULT_REGISTRY
+from twintrace.cli.output import echo
 
 PATH = click.Path(path_type=Path)
 
@@ -49,10 +50,32 @@ single_file_option = click.option(
 )
 
 
+def build_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Passes them to the command as one `access`, with any other options that belong in it."""
+
+    @registry_option
+    @click.option("--project", type=PATH, help="How git refs are built.  [default: the nearest twintrace.json]")
+    @click.option("--install-command", metavar="COMMAND", help="Installs a ref's dependencies.")
+    @click.option("--build-command", metavar="COMMAND", help="Builds a ref.")
+    @click.option("--output-dir", metavar="FOLDER", help="Where that leaves the pages.")
+    @click.option("--serve-command", metavar="COMMAND", help="Serves a ref on $PORT, in place of --output-dir.")
+    @click.option("--api-command", metavar="COMMAND", help="Serves a ref's /api on $PORT.")
+    @click.option("--build-env", metavar="NAME", multiple=True, help="A variable that the build depends on.")
+    @wraps(command)
+    def with_access(**options: Any) -> None:
+        from dataclasses import fields
+
+        from twintrace.api.staging import Access
+
+        given = {field.name: options.pop(field.name) for field in fields(Access) if field.name in options}
+        command(access=Access(**given, on_build=partial(echo, error=True)), **options)
+
+    return with_access
+
+
 def access_options(command: Callable[..., None]) -> Callable[..., None]:
     """Passes them to the command as one `access`."""
 
-    @registry_option
     @click.option("--adapter", type=PATH, help="A script that defines window.__traceFixture for a page that has none.")
     @click.option("--allow-writes", is_flag=True, help="Let the page write to servers that twintrace did not start.")
     @click.option("--workers", type=click.IntRange(1, 256), help="How many browsers to use.  [default: one a core]")
@@ -62,13 +85,8 @@ def access_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--storage-state", type=PATH, help="A login: Playwright's file of cookies and storage.")
     @click.option("--har", type=PATH, help="Recorded traffic, which answers fetch and XHR in place of the servers.")
-    @wraps(command)
+    @wraps(built := build_options(command))
     def with_access(**options: Any) -> None:
-        from dataclasses import fields
-
-        from twintrace.api.staging import Access
-
-        given = {field.name: options.pop(field.name) for field in fields(Access) if field.name in options}
-        command(access=Access(**given), **options)
+        built(**options)
 
     return with_access

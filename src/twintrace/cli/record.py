@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from twintrace.api import recording as api
-from twintrace.cli.options import PATH, registry_option
+from twintrace.api.staging import Access
+from twintrace.cli.options import PATH, build_options
 from twintrace.cli.output import echo
 from twintrace.cli.progress import gentle_interrupt
 from twintrace.core.words import counted
@@ -14,14 +15,14 @@ from twintrace.core.words import counted
 @click.command()
 @click.argument("build")
 @click.option("--out", type=PATH, default=Path("session.json"), show_default=True, help="The scenario to write.")
-@registry_option
-def record(build: str, out: Path, registry: Path) -> None:
+@build_options
+def record(build: str, out: Path, access: Access) -> None:
     """Open a build in a window, and write what you do there as a scenario."""
     with gentle_interrupt() as cancelled:
         actions = api.record(
             build,
             out,
-            registry=registry,
+            access=access,
             cancelled=cancelled,
             on_open=lambda: echo("Recording. Close the window or press Ctrl-C to finish.", error=True),
         )

@@ -8,6 +8,7 @@ from twintrace.api import inputs
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
 from twintrace.core.words import counted
+from twintrace.model.project import Project
 from twintrace.model.scenario import Scenario
 
 
@@ -17,6 +18,9 @@ def validate(files: tuple[Path, ...]) -> None:
     """Check scenarios and manifests without running them."""
     for path in files:
         found = inputs.validate(path)
+        if isinstance(found, Project):
+            echo(f"{path}: a project, served {f'from {found.dir}' if found.dir else 'by a command'}")
+            continue
         if isinstance(found, Scenario):
             counts = {"action": len(found.all_actions), "requirement": len(found.requirements)}
         else:

@@ -12,18 +12,28 @@ from twintrace.host.locks import lock
 from twintrace.host.store import data_folder
 from twintrace.model.errors import InvalidError
 
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
-def try_git(folder: Path, *arguments: str, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+
+def outside_git() -> dict[str, str]:
+    """The environment, less what git tells its hooks, which would aim any git command at the user's checkout."""
+    return {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+
+
+def try_git(
+    folder: Path, *arguments: str, given: bytes = b"", index: Path | None = None
+) -> subprocess.CompletedProcess[bytes]:
     """In a session of its own, so that Ctrl-C cannot stop it halfway through a change."""
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    environment = outside_git() | ({"GIT_INDEX_FILE": str(index)} if index else {})
     try:
-        return subprocess.run(command, input=given, capture_output=True, start_new_session=True)
+        return subprocess.run(command, input=given, capture_output=True, env=environment, start_new_session=True)
     except FileNotFoundError:
         return subprocess.CompletedProcess(command, 127, b"", b"git is not installed")
 
 
-def git(folder: Path, *arguments: str) -> bytes:
-    result = try_git(folder, *arguments)
+def git(folder: Path, *arguments: str, index: Path | None = None) -> bytes:
+    result = try_git(folder, *arguments, index=index)
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip()
         raise InvalidError(f"`git {' '.join(arguments)}` failed in {folder}: {cause}", "git.command_failed")

@@ -1,6 +1,9 @@
-"""Serves one folder on the loopback interface."""
+"""Serves one folder on the loopback interface, and hands some paths on to other servers there."""
 
+import socket
 import threading
+from collections.abc import Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -8,14 +11,30 @@ from socketserver import TCPServer
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
 
+from twintrace.host.web import open_socket
+
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
+_CHUNK = 1 << 16
 
 
 class FolderServer(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, folder: Path, port: int = 0, *, application: bool = False) -> None:
-        """An `application` may be cached, may link to files elsewhere, and gets its index page for any route."""
+    def __init__(
+        self,
+        folder: Path,
+        port: int = 0,
+        *,
+        application: bool = False,
+        base: str = "/",
+        routes: Mapping[str, str] | None = None,
+    ) -> None:
+        """An `application` may be cached, may link to files elsewhere, and gets its index page for any route.
+
+        The folder also appears under `base`. `routes` gives the URL of the server for each prefix of a path.
+        """
+        self.base = base.rstrip("/")
+        self.routes = {prefix.rstrip("/"): url for prefix, url in (routes or {}).items()}
         self.folder = folder.resolve()
         self.application = application
         super().__init__(("127.0.0.1", port), _Handler)
@@ -36,6 +55,10 @@ class FolderServer(ThreadingHTTPServer):
         self.server_close()
 
 
+def _is_under(path: str, prefix: str) -> bool:
+    return f"{path.partition('?')[0]}/".startswith(f"{prefix}/")
+
+
 class _Handler(SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -44,15 +67,64 @@ class _Handler(SimpleHTTPRequestHandler):
     def __init__(self, request: Any, client_address: Any, server: FolderServer) -> None:
         super().__init__(request, client_address, server, directory=str(server.folder))
 
-    def send_head(self) -> BinaryIO | None:
+    def parse_request(self) -> bool:
+        """Gives whether the request is left for the folder to answer."""
+        if not super().parse_request():
+            return False
         # A foreign name that resolves to this machine would let a website read the folder.
         if urlsplit(f"//{self.headers.get('Host')}").hostname not in LOOPBACK_HOSTS:
             self.send_error(HTTPStatus.FORBIDDEN, "Use 127.0.0.1 or localhost")
-            return None
+            return False
+        if prefixes := [prefix for prefix in self.server.routes if _is_under(self.path, prefix)]:
+            self._hand_on(self.server.routes[max(prefixes, key=len)])
+        return not prefixes
+
+    def _hand_on(self, url: str) -> None:
+        """Bytes pass as they come, so streams and sockets work. The next request may be for another server."""
+        self.close_connection = True
+        try:
+            other = open_socket(url, None)
+        except OSError:
+            self.send_error(HTTPStatus.BAD_GATEWAY, "The server behind this path has stopped")
+            return
+        if "Upgrade" not in self.headers:
+            del self.headers["Connection"]
+            self.headers["Connection"] = "close"
+        head = [self.requestline, *(f"{name}: {value}" for name, value in self.headers.items()), "", ""]
+
+        def send() -> None:
+            with suppress(OSError):
+                other.sendall("\r\n".join(head).encode("latin-1"))
+                while chunk := self.rfile.read1(_CHUNK):
+                    other.sendall(chunk)
+            with suppress(OSError):
+                other.shutdown(socket.SHUT_RDWR)
+
+        sender = threading.Thread(target=send, daemon=True)
+        with other:
+            other.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sender.start()
+            with suppress(OSError):
+                while chunk := other.recv(_CHUNK):
+                    self.connection.sendall(chunk)
+            with suppress(OSError):
+                self.connection.shutdown(socket.SHUT_RDWR)
+            sender.join()
+
+    def translate_path(self, path: str) -> str:
+        return super().translate_path(
+            path.removeprefix(self.server.base) if _is_under(path, self.server.base) else path
+        )
+
+    def send_head(self) -> BinaryIO | None:
         path = Path(self.translate_path(self.path))
         if self.server.application:
-            if not path.exists() and "text/html" in self.headers.get("Accept", "") and not path.suffix:
-                self.path = "/"
+            if not path.is_file() and not (path / "index.html").is_file():
+                # A static export has about.html for /about, at times beside a folder of that name.
+                if Path(f"{path}.html").is_file() and path != self.server.folder:
+                    self.path = f"{urlsplit(self.path).path.rstrip('/')}.html"
+                elif "text/html" in self.headers.get("Accept", "") and not path.suffix:
+                    self.path = "/"
         elif not all(
             file.resolve().is_relative_to(self.server.folder)
             for file in (path, path / "index.html", path / "index.htm")

@@ -1,8 +1,12 @@
 """Asking a server how it is. No proxy is used and no redirect is followed, so only the named host is reached."""
 
 import http.client
-from contextlib import closing
+import socket
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
+
+_promised_ports: set[int] = set()
 
 
 def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
@@ -16,12 +20,45 @@ def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
     )
 
 
-def status_of(url: str, timeout: float) -> int:
+@contextmanager
+def _asked(url: str, timeout: float, headers: dict[str, str]) -> Iterator[http.client.HTTPResponse]:
     """Any failure is an `OSError`."""
     try:
         connection, path = connect(url, timeout)
         with closing(connection):
-            connection.request("GET", path)
-            return connection.getresponse().status
+            connection.request("GET", path, headers=headers)
+            yield connection.getresponse()
     except (http.client.HTTPException, ValueError) as error:
         raise OSError(str(error) or type(error).__name__) from None
+
+
+def status_of(url: str, timeout: float) -> int:
+    with _asked(url, timeout, {}) as response:
+        return response.status
+
+
+def fetch(url: str, timeout: float, accept: str = "*/*") -> tuple[int, str]:
+    with _asked(url, timeout, {"Accept": accept}) as response:
+        return response.status, response.read().decode(errors="replace")
+
+
+def open_socket(url: str, timeout: float | None) -> socket.socket:
+    parts = urlsplit(url)
+    return socket.create_connection((parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)), timeout)
+
+
+def is_listening(url: str) -> bool:
+    try:
+        open_socket(url, 2).close()
+    except OSError:
+        return False
+    return True
+
+
+def free_port() -> int:
+    """Never the same one twice, since a server may take a while to claim its own."""
+    while True:
+        with socket.create_server(("127.0.0.1", 0)) as holder:
+            if (port := int(holder.getsockname()[1])) not in _promised_ports:
+                _promised_ports.add(port)
+                return port

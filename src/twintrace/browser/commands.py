@@ -1,0 +1,82 @@
+"""Running the commands that build and serve an app, and saying what went wrong with them."""
+
+import os
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from twintrace.host.processes import Child
+from twintrace.model.errors import InvalidError
+
+_LAST_LINES = 20
+_LAST_BYTES = 8000
+_COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class AbandonedError(Exception):
+    """The other build failed, or the user gave up."""
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Joins the work on a build to whoever waits for it."""
+
+    progress: Callable[[str], None] = lambda message: None
+    abandoned: threading.Event = field(default_factory=threading.Event)
+
+    def pause(self) -> None:
+        if self.abandoned.wait(0.02):
+            raise AbandonedError
+
+
+@dataclass(frozen=True)
+class Running:
+    title: str
+    child: Child
+    log: IO[bytes]
+    watch: Watch
+
+    def failure(self, fate: str) -> InvalidError:
+        start = max(0, os.fstat(self.log.fileno()).st_size - _LAST_BYTES)
+        text = _COLOURS.sub("", os.pread(self.log.fileno(), _LAST_BYTES, start).decode(errors="replace"))
+        # A stack trace of the build tool would push the cause out of sight.
+        lines = [
+            line for line in text.splitlines() if line.strip() and not re.match(r"\s+at .*node(_modules/|:)", line)
+        ]
+        return InvalidError(f"{self.title} {fate}" + "".join(f"\n  {line}" for line in lines[-_LAST_LINES:]))
+
+    def finish(self) -> None:
+        while (code := self.child.process.poll()) is None:
+            self.watch.pause()
+        if code:
+            raise self.failure(f"exited with {code}")
+
+    def wait_until(self, is_ready: Callable[[], bool], seconds: float, otherwise: str) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_ready():
+            if (code := self.child.process.poll()) is not None or time.monotonic() > deadline:
+                fate = f"ran for {seconds} s" if code is None else f"exited with {code}"
+                raise self.failure(f"{fate}, and {otherwise}")
+            self.watch.pause()
+
+
+@contextmanager
+def running(
+    name: str, shown: str, command: Sequence[str], cwd: Path | None, environment: Mapping[str, str] | None, watch: Watch
+) -> Iterator[Running]:
+    """`name` is the build's, and `shown` is the command as the user wrote it."""
+    with tempfile.TemporaryFile() as log:
+        try:
+            child = Child(command, cwd=cwd, environment=environment, stdout=log, stderr=log)
+        except OSError as error:
+            raise InvalidError(f"{name}: cannot start `{shown}`: {error.filename}: {error.strerror}") from None
+        try:
+            yield Running(f"{name}: `{shown}`", child, log, watch)
+        finally:
+            child.stop(grace_seconds=3)
