@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _BUILDS = {"candidate": "The build that scenario files are run on.", "baseline": "The build to compare it with."}
 _PATHS = {
     "out": "Where the run folders go (default: .trace/pytest).",
+    "project": "How git refs are built (default: the nearest twintrace.json).",
     "registry": "Where fixture@build is looked up.",
     "adapter": "A script that defines window.__traceFixture.",
     "accepted": "Built-in findings that are known.",

@@ -2,8 +2,10 @@ import json
 import os
 import signal
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -235,6 +237,11 @@ def test_ctrl_c_leaves_no_process_and_no_pass(twintrace):
     assert twintrace.read(".trace/suite/suite.json")["verdict"] == "invalid"
 
 
+def await_round(twintrace, process, out):
+    errors = "".join(takewhile(lambda line: not line.startswith("Watching"), process.stderr))
+    return verdicts(twintrace.read(f"{out}/suite.json")), errors
+
+
 def test_watching_runs_what_a_change_affects(twintrace):
     """The build holds the scenarios and the output, neither of which may count as a change to it."""
     twintrace.write("good/s/fine.json", clicks("#a"))
@@ -242,9 +249,7 @@ def test_watching_runs_what_a_change_affects(twintrace):
         "run", "good/s", "--candidate", "good", "--out", "good/out", "--junit", "good/junit.xml", "--watch"
     )
 
-    def next_round():
-        errors = "".join(takewhile(lambda line: not line.startswith("Watching"), process.stderr))
-        return verdicts(twintrace.read("good/out/suite.json")), errors
+    next_round = partial(await_round, twintrace, process, "good/out")
 
     def written():
         return Path("good/out/runs/fine/manifest.json").stat().st_mtime_ns
@@ -260,3 +265,27 @@ def test_watching_runs_what_a_change_affects(twintrace):
     assert written() != first
     process.send_signal(signal.SIGINT)
     assert twintrace.finish(process).returncode == 1
+
+
+def test_watching_follows_the_working_tree(twintrace):
+    twintrace.write("s/fine.json", clicks("#b"))
+    script = "git init -q && git add . && git -c user.name=A -c user.email=a@example.com commit -qm first"
+    subprocess.run(script, shell=True, check=True)
+    process = twintrace.start(
+        "run", "s", "--baseline", "git:HEAD", "--candidate", "git:.", "--output-dir", "good", "--watch"
+    )
+    assert await_round(twintrace, process, ".trace/suite")[0] == {"fine": "pass"}
+    twintrace.page("good", BAD)
+    assert await_round(twintrace, process, ".trace/suite")[0] == {"fine": "regression"}
+    process.send_signal(signal.SIGINT)
+    assert twintrace.finish(process).returncode == 1
+
+
+def test_recording_traffic_comes_before_the_run_that_uses_it(twintrace):
+    twintrace.page("asking", GOOD + "<script>fetch('data.txt')</script>")
+    twintrace.write("asking/data.txt", "answer")
+    recording = ("--candidate", "asking", "--record-har", "traffic.har", "--no-screenshots")
+    assert "records one scenario" in twintrace("run", "s", *recording).err
+    assert twintrace("run", "s/fine.json", *recording).returncode == 0
+    assert "data.txt" in Path("traffic.har").read_text()
+    assert twintrace.read(".trace/fine/manifest.json")["har"]

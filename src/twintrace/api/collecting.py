@@ -18,7 +18,9 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.scenario import Scenario
 
 # Some of these allow comments, and some have a field that a scenario has too.
-_OF_OTHER_TOOLS = re.compile(r"(package(-lock)?|[tj]sconfig(\..*)?|project|nx|turbo|biome|deno|homeboy)\.json")
+_OF_OTHER_TOOLS = re.compile(
+    r"(package(-lock)?|[tj]sconfig(\..*)?|project|nx|turbo|biome|deno|homeboy|twintrace)\.json"
+)
 _FIELDS = frozenset(Scenario.__struct_encode_fields__)
 _TELLING_FIELDS = ("actions", "requirements", "cleanup", "initialState", "span_definitions", "temporal_assertions")
 

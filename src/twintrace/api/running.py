@@ -116,7 +116,7 @@ def replay(run_folder: Path, access: Access = Access()) -> RunResult:
         if not folder.has(REDUCED_SCENARIO):
             raise InvalidError(f"{run_folder} has no {REDUCED_SCENARIO}; run `twintrace reduce` first")
         scenario = as_run(folder.scenario(REDUCED_SCENARIO), folder.manifest.mode)
-        with staged_again(folder.manifest, access) as stage:
+        with staged_again(folder.manifest, access, latest=True) as stage:
             played = stage.play(scenario, screenshots=folder.manifest.screenshots)
         save_case(folder, "reduced", played.case, played.pictures)
         return _conclude(record, folder, "reduced", played)

@@ -48,10 +48,13 @@ class SharedStage:
         if (browser, mode) not in self._stages:
             access = replace(self.access, browser=browser, workers=1 if mode == "wall" else self.access.workers)
             if first := next(iter(self._stages.values()), None):
-                running = {side: Build(self.builds[side].ref, url=site.url) for side, site in first.sites.items()}
-                stage = self._stack.enter_context(staged(running, mode, [], access))
-                sites = {side: replace(site, reach=first.sites[side].reach) for side, site in stage.sites.items()}
-                self._stages[browser, mode] = replace(stage, sites=sites)
+                # Only the pool is wanted, so no ref may be built and no command started again.
+                running = {
+                    side: build if build.folder else Build(build.ref, url=first.sites[side].url)
+                    for side, build in self.builds.items()
+                }
+                pool = self._stack.enter_context(staged(running, mode, [], access)).pool
+                self._stages[browser, mode] = replace(first, pool=pool)
             else:
                 self._stages[browser, mode] = self._stack.enter_context(staged(self.builds, mode, [], access))
         return self._stages[browser, mode]

@@ -19,6 +19,7 @@ from twintrace.browser.builds import Build
 from twintrace.host.git import git, top_of
 from twintrace.host.store import data_folder
 from twintrace.model.errors import InvalidError
+from twintrace.model.project import MANIFEST
 from twintrace.model.results import Side
 from twintrace.model.suites import SuiteResult
 
@@ -55,24 +56,21 @@ class _Sources:
     """The files that a suite's result depends on."""
 
     def __init__(self, suite: Suite, builds: dict[Side, Build], outputs: Sequence[Path]) -> None:
-        references = {"baseline": suite.baseline or "", "candidate": suite.candidate}
-        access = suite.access
-        inputs = (
+        access, recipe = suite.access, suite.access.recipe()
+        inputs = [
             access.registry,
             access.adapter,
             access.accepted or DEFAULT_ACCEPTED,
             access.storage_state,
             access.har,
-        )
+        ]
+        inputs += [access.project, recipe.folder / MANIFEST]
+        inputs += [recipe.folder / name for name in (recipe.project.storage_state, recipe.project.har) if name]
+        inputs += [build.fixture.path for build in builds.values() if build.fixture]
         self._paths = suite.paths
         self._files = [_real(path) for path in inputs if path]
-        self._files += [_real(build.fixture.path) for build in builds.values() if build.fixture]
-        self._folders = [
-            _real(build.folder)
-            for side, build in builds.items()
-            if build.folder and not references[side].startswith("git:")
-        ]
-        self._tree = top_of(Path.cwd()) if "git:." in references.values() else None
+        self._folders = [_real(build.folder) for build in builds.values() if build.folder]
+        self._tree = top_of(recipe.folder) if "git:." in (suite.baseline, suite.candidate) else None
         ours = (*outputs, data_folder(), Path(".trace"), *(suite.out / name for name in (RUNS, SUITE, INDEX)))
         self._outputs = [f"{_real(path)}{os.sep}" for path in ours]
 
