@@ -10,6 +10,7 @@ import pytest
 from support import act, slow_server, witness
 
 from twintrace.browser.camera import Shoot
+from twintrace.browser.engines.chromium import Chromium
 
 GO = act(100, "activate", "button")
 ROOT = Path(__file__).parents[2]
@@ -184,7 +185,8 @@ def test_a_start_path_and_a_story(browser):
     assert browser.play("", files=files, story="menu--open & shut").log == ["?id=menu--open+%26+shut&viewMode=story"]
 
 
-def test_native_dialogs_popovers_view_transitions_and_alerts(browser):
+def test_native_dialogs_popovers_view_transitions_and_alerts(browser, monkeypatch):
+    monkeypatch.setattr(Chromium, "_needs_pacing", False)
     html = f"""{HELPERS}<button id="pop" popovertarget="tip">Tip</button><div popover id="tip">Tip</div>
     <dialog><form method="dialog"><button id="shut">Close</button></form></dialog><script>
     $("button").onclick = () => {{ alert("Hello"); note(confirm("Sure?")); $("dialog").showModal() }};
@@ -201,6 +203,7 @@ def test_native_dialogs_popovers_view_transitions_and_alerts(browser):
     assert 450 <= played.log[2][0] <= 500
     assert played.found == {}
     assert browser.play(html, *actions, checks=True, job={"shoot": Shoot()}).log == played.log
+    browser.players["controlled"].engine.close()
 
 
 def test_indexed_db_takes_no_time(browser):

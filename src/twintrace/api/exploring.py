@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from twintrace.api.folders import EXPLORATION, INDEX, check_page, findings_of, runs_in, write_index, write_report
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
 from twintrace.api.staging import Access, allowlist_for, as_run, resolve_builds, save_run, staged
-from twintrace.browser.builds import Build
+from twintrace.browser.builds import Build, notes_of
 from twintrace.browser.explore.search import Bounds, Search
 from twintrace.browser.explore.triage import Confirmed
 from twintrace.browser.stage import Stage
@@ -58,6 +58,7 @@ def explore(
     if "" in patterns:
         raise InvalidError("--avoid needs part of a control's name")
     result = Exploration(schema="twintrace.exploration/1", seed=seed, command=command_line())
+    result.notes += notes_of(builds)
     result.builds = {side: build.ref for side, build in builds.items()}
     with RunFolder(out).locked(create=True), recorded("explore", out=str(out.absolute())) as record:
         check_page(out / INDEX)

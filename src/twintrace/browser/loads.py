@@ -4,14 +4,11 @@ That costs a question after every step, which most pages do not need. So a build
 again from the start if it turns out to load anything late. The recording is the same either way.
 """
 
+from twintrace.browser.again import StartAgainError
 from twintrace.browser.engines import Engine
 from twintrace.model.scenario import Mode
 
 _LOADING_LATE: set[str] = set()
-
-
-class LoadsLateError(Exception):
-    """The replay must begin again."""
 
 
 class LoadKeeper:
@@ -32,4 +29,4 @@ class LoadKeeper:
     def check(self) -> None:
         if not self.is_careful and self._when_loaded not in (None, self._engine.loads):
             _LOADING_LATE.add(self._url)
-            raise LoadsLateError
+            raise StartAgainError

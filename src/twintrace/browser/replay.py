@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Protocol
 
 from msgspec import structs
 
+from twintrace.browser.again import StartAgainError
 from twintrace.browser.camera import Frame, Shoot
 from twintrace.browser.engines import Engine
 from twintrace.browser.engines.launch import Launch
-from twintrace.browser.loads import LoadsLateError
 from twintrace.browser.playback import Playback, Site
 from twintrace.core.timeline import Event
 from twintrace.judge.checks import CHECKS
@@ -125,10 +126,9 @@ class Player:
         self._lock = threading.Lock()
 
     def __call__(self, job: Job) -> Replay:
-        try:
-            return job(self._engine_for)
-        except LoadsLateError:
-            return job(self._engine_for)
+        while True:
+            with suppress(StartAgainError):
+                return job(self._engine_for)
 
     def _engine_for(self, scenario: Scenario) -> Engine:
         with self._lock:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import msgspec
 
+from twintrace.browser.again import StartAgainError
 from twintrace.browser.engines import Image, PageError, Visit
 from twintrace.browser.engines.chromium_flags import flags_for, frames_for
 from twintrace.browser.engines.chromium_input import ChromiumInput
@@ -24,10 +25,18 @@ _BLANK_HEADERS = [{"name": "Content-Type", "value": "text/html"}]
 _BLANK_BODY = base64.b64encode(b'<link rel="icon" href="data:,"><script>sessionStorage.clear(); name = ""</script>')
 
 
+# With no limit on its frame rate, Chromium stops rendering for good in a view transition.
+_ASK_FOR_PACING = "Document.prototype.startViewTransition &&= function startViewTransition() { __tracePace('') }"
+
+
 class Chromium(ChromiumInput):
+    _needs_pacing = False
+
     def __init__(self, executable: str, mode: Mode, agent: str, allowed_hosts: tuple[str, ...] = ()) -> None:
         super().__init__()
         frames = frames_for(executable, mode)
+        frames = "paced" if frames == "unlimited" and Chromium._needs_pacing else frames
+        self._is_unlimited = frames == "unlimited"
         self.usable = True
         self._on_demand = frames == "on-demand"
         self._agent = agent
@@ -90,6 +99,9 @@ class Chromium(ChromiumInput):
 
     def _handle(self, event: str, parameters: Parameters) -> None:
         match event:
+            case "Runtime.bindingCalled" if parameters["name"] == "__tracePace":
+                Chromium._needs_pacing, self.usable = True, False
+                raise StartAgainError
             case "Runtime.bindingCalled":
                 self._frame_wanted = "draw" if self._frame_wanted == "draw" else parameters["payload"]
             case "Fetch.requestPaused":
@@ -151,6 +163,10 @@ class Chromium(ChromiumInput):
         if self._on_demand:
             self._send("Runtime.enable", answer=False)
             self._send("Runtime.addBinding", answer=False, name="__traceFrame")
+        elif self._is_unlimited:
+            self._send("Runtime.enable", answer=False)
+            self._send("Runtime.addBinding", answer=False, name="__tracePace")
+            self._send("Page.addScriptToEvaluateOnNewDocument", answer=False, source=_ASK_FOR_PACING)
         self._call("Page.addScriptToEvaluateOnNewDocument", source=self._agent)
 
     def _navigate(self, url: str) -> None:

@@ -8,7 +8,7 @@ from twintrace.browser.engines.find import is_headless_shell
 from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.scenario import Mode
 
-Frames = Literal["on-demand", "unlimited", "real-time"]
+Frames = Literal["on-demand", "unlimited", "paced", "real-time"]
 
 _QUIET = [
     "--no-first-run",
@@ -59,6 +59,7 @@ _HELD = [
 _FRAMES: dict[Frames, list[str]] = {
     "on-demand": [*_HELD, "--enable-begin-frame-control", "--run-all-compositor-stages-before-draw"],
     "unlimited": [*_HELD, "--disable-frame-rate-limit"],
+    "paced": _HELD,
     "real-time": [],
 }
 
