@@ -1,5 +1,6 @@
 """Telling from a project's files how it is installed, built and served."""
 
+import os
 import re
 import shlex
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from twintrace.host.files import read_bytes, read_json
+from twintrace.host.git import git
 from twintrace.model.base import Saved
 from twintrace.model.errors import InvalidError
 from twintrace.model.project import Api, Project
@@ -79,6 +81,18 @@ def detect(folder: Path, top: Path) -> Detected:
         build = "storybook build --disable-telemetry --output-dir storybook-static"
         projects["storybook"] = replace(blank, build=build, dir="storybook-static", env=["STORYBOOK_*"])
     return Detected(manager, projects)
+
+
+def first_story(folder: Path) -> str | None:
+    """The id of a story whose file states its title, as Storybook would make it."""
+    names = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "*.stories.*").split(b"\0")
+    for path in filter(Path.is_file, (folder / os.fsdecode(name) for name in names)):
+        text = read_bytes(path).decode(errors="replace")
+        title, story = re.search(r"""\btitle:\s*["']([\w /-]+)["']""", text), re.search(r"export const (\w+)", text)
+        if title and story:
+            words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", story[1])
+            return f"{re.sub(r'[ /_-]+', '-', title[1])}--{'-'.join(words)}".lower()
+    return None
 
 
 def _installer(folder: Path, top: Path, package: _Package) -> tuple[str, str]:

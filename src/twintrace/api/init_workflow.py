@@ -1,6 +1,7 @@
 """The GitHub Actions workflow that `init` writes."""
 
 import json
+import shlex
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -45,7 +46,7 @@ jobs:
         env:
           BASE: ${{{{ github.event.pull_request.base.sha }}}}
         run: |
-          if [ -d scenarios ]; then job=(run scenarios); else job=(explore); fi
+          if [ -d scenarios ]; then job=(run scenarios); else job=({explore}); fi
           twintrace "${{job[@]}}" --baseline "git:$BASE" --candidate git:HEAD \\
             --report markdown >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
@@ -70,7 +71,7 @@ def installed_from() -> str | None:
     return f"{vcs['vcs']}+{public}@{vcs['commit_id']}" if (vcs := origin.get("vcs_info")) else public
 
 
-def workflow(top: Path, folder: Path, manager: str, source: str | None) -> str:
+def workflow(top: Path, folder: Path, manager: str, source: str | None, start: list[str]) -> str:
     """Values are written as JSON, which YAML reads as plain text."""
     versions = (place / name for place in (folder, top) for name in (".nvmrc", ".node-version"))
     version = next(filter(Path.exists, versions), None)
@@ -78,6 +79,7 @@ def workflow(top: Path, folder: Path, manager: str, source: str | None) -> str:
         node=f"node-version-file: {json.dumps(str(version.relative_to(top)))}" if version else "node-version: lts/*",
         manager=_MANAGER_STEPS[manager],
         source=json.dumps(source) if source else f"${{{{ vars.{SOURCE_VARIABLE} }}}}",
+        explore=shlex.join(["explore", *start]),
         variable=SOURCE_VARIABLE,
         folder=json.dumps(str(folder.relative_to(top))),
         runs=json.dumps(str(folder.relative_to(top) / ".trace")),

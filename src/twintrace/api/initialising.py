@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from twintrace.api.init_detection import Kind, detect
+from twintrace.api.init_detection import Kind, detect, first_story
 from twintrace.api.init_workflow import SOURCE_VARIABLE, installed_from, workflow
 from twintrace.host.files import write_atomically
 from twintrace.host.git import top_of, try_git
@@ -48,16 +48,17 @@ def init(folder: Path = Path(), *, kind: Kind | None = None, source: str | None 
         )
     result = Initialised(f"{' and '.join(_TITLES[name] for name in projects)}, with {detected.manager}")
     sides = ["--baseline", f"git:{_baseline(top)}", "--candidate", "git:."]
+    starts = {name: ["--story", first_story(folder) or "STORY-ID"] if name == "storybook" else [] for name in projects}
     for place, (name, project) in enumerate(projects.items()):
         manifest = f"twintrace.{name}.json" if place else MANIFEST
         if result.add(folder / manifest, encode(project)) and project.api:
             paths = ", ".join(project.api.paths)
             result.notes.append(f"`{project.api.command}` will serve {paths} for each build. It must listen on $PORT.")
-        words = ["--project", manifest] * bool(place) + ["--story", "STORY-ID"] * (name == "storybook")
+        words = ["--project", manifest] * bool(place) + starts[name]
         result.commands.append(shlex.join(["twintrace", "explore", *sides, *words]))
     source = source or installed_from()
     suffix = "".join(f"-{part}" for part in folder.relative_to(top).parts)
-    text = workflow(top, folder, detected.manager, source)
+    text = workflow(top, folder, detected.manager, source, next(iter(starts.values())))
     if result.add(top / f".github/workflows/twintrace{suffix}.yml", text.encode()) and not source:
         result.notes.append(f"For CI, set the repository variable {SOURCE_VARIABLE} to where pip can get twintrace.")
     if try_git(folder, "check-ignore", "--quiet", ".trace/run").returncode:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 
 from twintrace.browser import build_cache
@@ -172,7 +173,8 @@ def served_revision(build: GitBuild, watch: Watch) -> Iterator[list[str]]:
         if project.serve:
             url, server = stack.enter_context(_server(build, project.serve, tree, watch, **told))
             start = url + project.base.lstrip("/")
-            server.wait_until(lambda: warm_up(start, watch), START_SECONDS, f"{start} never answered")
+            for page in (start + path.lstrip("/") for path in ("/", *project.warm)):
+                server.wait_until(partial(warm_up, page, watch), START_SECONDS, f"{page} never answered")
             if not routes:
                 yield [start, *behind]
                 return

@@ -28,6 +28,7 @@ class Project(Written, kw_only=True):
     build: Text | None = None
     dir: Text | None = None
     serve: Text | None = None
+    warm: list[Prefix] = []
     base: Prefix = "/"
     api: Api | None = None
     env: list[Annotated[str, Meta(pattern=r"^[\w*]+$")]] = []
