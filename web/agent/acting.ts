@@ -1,6 +1,7 @@
 // The page's part in an action. Keys and pointers are real input, which comes from outside.
 import { getAriaDisabled } from "ivya/utils";
 import { boxOf, describe, elementAt, focusedElement } from "./elements";
+import { historyEntry } from "./history";
 import type { Aim, Focus, Position, Reveal, Scroll, Select } from "./model.generated";
 import { listen, realNow, sleep } from "./natives";
 import { isWithin } from "./roots";
@@ -92,8 +93,6 @@ export function select({ target: { target, called }, value }: Select): void {
   element.dispatchEvent(new Event("input", { bubbles: true, composed: true }));
   element.dispatchEvent(new Event("change", { bubbles: true }));
 }
-
-export const historyEntry = () => navigation.currentEntry?.index ?? 0;
 
 export async function back(): Promise<void> {
   const entry = historyEntry();

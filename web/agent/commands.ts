@@ -8,6 +8,7 @@ import { noteEscapesAtStart } from "./escapes";
 import { pose } from "./film";
 import { inFlightMs, isMoving, isSettled } from "./flight";
 import { realFrame } from "./frames";
+import { historyEntry } from "./history";
 import { beginLanding, endLanding } from "./landing";
 import type { Begin, End, Mark, Protocol, Reply, Resized } from "./model.generated";
 import { clearRealTimeout, listen, nextTask, realNow, realOrigin, realTimeout, sleep } from "./natives";
@@ -69,7 +70,7 @@ const elementCount = () => document.getElementsByTagName("*").length;
 
 function start(): void {
   Object.assign(run, { started: true, tick: 0, wallStart: realOrigin + realNow() });
-  Object.assign(run, { resourcesAtStart: countResources(), firstHistoryEntry: acting.historyEntry() });
+  Object.assign(run, { resourcesAtStart: countResources(), firstHistoryEntry: historyEntry() });
   emit("run", "start");
   sample();
   checkpoint();

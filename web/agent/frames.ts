@@ -12,15 +12,24 @@ import {
 import { observedElements } from "./resources";
 import { escaped, page, settings } from "./run";
 
+declare global {
+  interface Window {
+    /** Present where the browser must be asked to look again at what is under the mouse. */
+    __traceRepoint?: () => void;
+  }
+}
+
 const ASK_AGAIN_MS = 25;
+const MOST_REPOINTING_FRAMES = 20;
 
 let mouse: [number, number] | undefined;
 let hovered: Element | null = null;
 let hoverMoved = false;
 let observedLayout = "";
+let pointedAt: EventTarget | null = null;
+let repointing = false;
 
-export async function realFrame(): Promise<void> {
-  page.needsFrame = false;
+async function render(): Promise<void> {
   await new Promise<void>((resume) => {
     let retry = 0;
     requestRealFrame(() => {
@@ -35,7 +44,24 @@ export async function realFrame(): Promise<void> {
     })();
   });
   await nextTask();
+}
+
+/** WebKit tells the page late or never that something else has come under a resting mouse, so the mouse is nudged. */
+async function repoint(): Promise<void> {
+  if (!window.__traceRepoint || !hovered || hovered === pointedAt || "contentWindow" in hovered) return;
+  repointing = true;
+  window.__traceRepoint();
+  for (let frame = 0; frame < MOST_REPOINTING_FRAMES && pointedAt !== hovered; frame++) await render();
+  repointing = false;
+  pointedAt = hovered;
+  page.worked = true;
+}
+
+export async function realFrame(): Promise<void> {
+  page.needsFrame = false;
+  await render();
   layoutChanged();
+  if (hoverMoved) await repoint();
   // A frame that was already on its way when the layout changed has not moved the hover yet.
   page.needsFrame ||= hoverMoved && !!hovered && !hovered.matches(":hover");
   hoverMoved = false;
@@ -101,6 +127,11 @@ export function watchForFrames(realm: Realm): void {
   });
   if (realm !== window) return;
   listen<PointerEvent>(window, "pointermove", (event) => {
-    if (event.isTrusted && event.pointerType === "mouse") mouse = [event.clientX, event.clientY];
+    if (!event.isTrusted || event.pointerType !== "mouse") return;
+    mouse = [event.clientX, event.clientY];
+    if (window.__traceRepoint) pointedAt = document.elementFromPoint(...mouse);
   });
+  for (const type of ["pointermove", "mousemove"]) {
+    listen(window, type, (event) => repointing && event.isTrusted && event.stopImmediatePropagation());
+  }
 }

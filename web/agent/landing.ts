@@ -1,5 +1,6 @@
 // Which control each action landed on, and where those controls and the pointer are now.
 import { boxOf, focusedElement, frameOffset, isHidden, isRendered, nameOf, plainBox } from "./elements";
+import { isInput } from "./imitation";
 import { layerAround } from "./layers";
 import type { Box, Landing, Position, Target, Whereabouts } from "./model.generated";
 import { controlAround, flattened, isFocusable, named, roleOf } from "./naming";
@@ -57,7 +58,7 @@ function withMovingParts(element: Element): Element[] {
 
 export function watchLandings(realm: Realm): void {
   const onReal = <Kind extends Event>(type: string, listener: (event: Kind, element: Element) => void) =>
-    listen<Kind>(realm, type, (event) => event.isTrusted && listener(event, event.composedPath()[0] as Element));
+    listen<Kind>(realm, type, (event) => isInput(event) && listener(event, event.composedPath()[0] as Element));
   const follow = ({ clientX, clientY }: PointerEvent) => {
     const { x, y } = frameOffset(realm.document);
     pointer.position = { x: clientX + x, y: clientY + y };

@@ -6,6 +6,8 @@ import { watchChores } from "./chores";
 import { perform } from "./commands";
 import { watchEscapes } from "./escapes";
 import { watchForFrames } from "./frames";
+import { watchHistory } from "./history";
+import { imitate, prepareImitation } from "./imitation";
 import { watchLandings } from "./landing";
 import { timeInput } from "./latency";
 import { holdMessages } from "./messages";
@@ -21,7 +23,7 @@ import { holdXhr } from "./xhr";
 
 declare global {
   interface Window {
-    __trace?: { perform: typeof perform; takeIn: typeof takeIn };
+    __trace?: { perform: typeof perform; takeIn: typeof takeIn; imitate: typeof imitate };
   }
 }
 
@@ -32,6 +34,7 @@ function takeIn(realm: Realm): void {
   if (!takenIn.has(realm.Object)) {
     takenIn.add(realm.Object);
     Object.assign(realm, { __traceInit: structuredClone(settings.initialState), __traceSeed: settings.seed });
+    prepareImitation(realm);
     seedRandomness(realm);
     watchShadowRoots(realm);
     if (settings.timingOnly) timeInput(realm);
@@ -61,9 +64,10 @@ function takeIn(realm: Realm): void {
 
 if (window === window.top) {
   takeOver();
-  window.__trace = { perform, takeIn };
+  window.__trace = { perform, takeIn, imitate };
   if (!settings.timingOnly) onRoot(recordRoot);
   takeIn(window);
+  watchHistory();
   listen(window, "beforeunload", () => {
     page.leaving = true;
   });

@@ -47,6 +47,8 @@ export const run = {
   latest: {} as Record<string, string>,
   resourcesAtStart: {} as Record<string, number>,
   firstHistoryEntry: 0,
+  /** How many entries lie ahead, and how far a traversal that has been asked for will go. */
+  history: { ahead: 0, going: 0 },
   /** Endpoints that are not waited for again, and those that the page asks again as soon as they answer. */
   slow: [] as string[],
   polled: [] as string[],

@@ -1,6 +1,7 @@
 """Whether this machine can run twintrace, found out by trying."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from twintrace.browser.opening import open_stage
 from twintrace.host.store import open_store, store_path
 from twintrace.model.actions import Activate
 from twintrace.model.errors import InvalidError
+from twintrace.model.runs import BrowserName
 from twintrace.model.scenario import Scenario
 from twintrace.model.targets import Target
 
@@ -21,6 +23,7 @@ class Check(NamedTuple):
     name: str
     ok: bool
     detail: str
+    optional: bool = False
 
 
 def _agent() -> str:
@@ -38,9 +41,11 @@ def _store() -> str:
         return str(store_path())
 
 
-def _replay() -> str:
+def _replay(browser: BrowserName = "chromium") -> str:
     scenario = Scenario(actions=[Activate(at=0, target=Target(role="button"))])
-    with open_stage({"candidate": Build("demo", folder=DEMO / "baseline")}, mode="controlled") as stage:
+    with open_stage(
+        {"candidate": Build("demo", folder=DEMO / "baseline")}, mode="controlled", browser=browser
+    ) as stage:
         replay = stage.start("candidate", scenario).result()
     if replay.recording.invalid:
         raise InvalidError(replay.recording.invalid.reason)
@@ -53,10 +58,14 @@ def _schemas() -> str:
 
 def diagnose() -> Iterator[Check]:
     checks: dict[str, Callable[[], str]] = {"agent": _agent, "browser": _browser, "store": _store, "replay": _replay}
+    optional: dict[str, Callable[[], str]] = {
+        "firefox": partial(_replay, "firefox"),
+        "webkit": partial(_replay, "webkit"),
+    }
     failures: list[str] = []
-    for name, check in (checks | {"schemas": _schemas}).items():
+    for name, check in {**checks, **optional, "schemas": _schemas}.items():
         try:
-            yield Check(name, True, check())
+            yield Check(name, True, check(), name in optional)
         except InvalidError as error:
-            yield Check(name, False, "needs the above" if str(error) in failures else str(error))
+            yield Check(name, False, "needs the above" if str(error) in failures else str(error), name in optional)
             failures.append(str(error))

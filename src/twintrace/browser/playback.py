@@ -44,6 +44,7 @@ class Playback:
         self.agent = Agent(engine, self._guard, self._respond, site.reach.login.secrets if site.reach.login else ())
         self._actor = Actor(scenario, engine, self.agent, touch=site.options.touch)
         self._shoot = shoot
+        self._caveats: set[str] = set()
         self._interruption: Interruption | None = None
 
     def __enter__(self) -> "Playback":
@@ -66,7 +67,7 @@ class Playback:
         return Recording(
             invalid=interruption,
             blocked=sorted(self._guard.blocked),
-            notes=[] if interruption else list(self.router.notes()),
+            notes=[*sorted(self._caveats), *(() if interruption else self.router.notes())],
             timeline=self.agent.timeline,
         )
 
@@ -87,6 +88,7 @@ class Playback:
                 self._guard,
                 preferences,
                 login.cookies if login else (),
+                self._caveats,
             )
         )
         self.agent.queue(commands.Start())

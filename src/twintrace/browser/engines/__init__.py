@@ -34,6 +34,8 @@ class Visit:
     guard: RequestGuard
     preferences: Preferences = field(default_factory=Preferences)
     cookies: tuple[Cookie, ...] = ()
+    caveats: set[str] = field(default_factory=set)
+    """The engine adds a sentence for each thing that it only imitated, or could not do."""
 
 
 class Engine(Protocol):

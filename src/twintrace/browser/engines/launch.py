@@ -6,8 +6,7 @@ from functools import partial
 from twintrace.browser.agent import agent_source
 from twintrace.browser.engines import Engine
 from twintrace.browser.engines.chromium import Chromium
-from twintrace.browser.engines.find import find_chromium
-from twintrace.model.errors import InvalidError
+from twintrace.browser.engines.find import find_chromium, find_firefox, find_webkit, find_xvfb
 from twintrace.model.runs import BrowserName
 from twintrace.model.scenario import Mode
 
@@ -16,6 +15,14 @@ Launch = Callable[[], Engine]
 
 def launcher(name: BrowserName, mode: Mode, allowed_hosts: tuple[str, ...] = ()) -> Launch:
     """Finds the programs at once, so that a missing one is reported before any work is done."""
-    if name != "chromium":
-        raise InvalidError(f"no {name} was found")
-    return partial(Chromium, find_chromium(), mode, agent_source(), allowed_hosts)
+    match name:
+        case "chromium":
+            return partial(Chromium, find_chromium(), mode, agent_source(), allowed_hosts)
+        case "firefox":
+            from twintrace.browser.engines.firefox import Firefox
+
+            return partial(Firefox, find_firefox(), mode, agent_source())
+        case "webkit":
+            from twintrace.browser.engines.webkit import WebKit
+
+            return partial(WebKit, find_webkit(), find_xvfb(), mode, agent_source())

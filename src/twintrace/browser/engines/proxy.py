@@ -1,0 +1,192 @@
+"""The only way out of a browser whose requests cannot be paused from inside: an HTTP proxy that asks the guard."""
+
+import base64
+import hashlib
+import select
+import socket
+import threading
+from contextlib import closing, suppress
+from http import HTTPStatus
+from http.client import HTTPException, HTTPResponse
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+from twintrace.browser.engines import Visit
+from twintrace.browser.engines.held_loads import HeldLoads
+from twintrace.host.web import connect
+
+BLANK_PATH = "/__trace/blank"
+PING_PATH = "/__trace/ping"
+
+_BLANK_BODY = b'<link rel="icon" href="data:,">'
+_CONNECT_SECONDS = 30
+_CHUNK_BYTES = 1 << 16
+_TLS_HANDSHAKE = b"\x16"
+_WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+_HOP_BY_HOP = ("connection", "keep-alive", "proxy-connection", "transfer-encoding")
+_LOADS = ("script", "style", "image", "font")
+
+
+class Proxy(ThreadingTCPServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.port = self.server_address[1]
+        self.loads = HeldLoads()
+        self.visit: Visit | None = None
+        """With none, nothing gets through."""
+        self.documents: set[str] = set()
+        """The addresses of the pages and frames that were let through."""
+        self.failures: dict[str, str] = {}
+        """Why each of those that could not be had, could not."""
+        self.saw_service_worker = False
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A browser hangs up whenever it leaves a page."""
+
+    def stop(self) -> None:
+        self.visit = None
+        self.loads.let_go()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    """A request is refused by hanging up, which the page sees as a network error."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: Proxy
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("do_"):
+            return self._serve
+        raise AttributeError(name)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+    def _allowed(self, method: str, url: str) -> bool:
+        visit = self.server.visit
+        return bool(visit and visit.guard.allows(method, url))
+
+    def _serve(self) -> None:
+        self.close_connection = True
+        if self.path.endswith(BLANK_PATH):
+            self._blank()
+        elif self.path == PING_PATH:
+            self._accept_socket()
+        elif not self.path.startswith("http://") or not self._allowed(self.command, self.path):
+            return
+        elif "Upgrade" in self.headers:
+            self._upgrade()
+        elif self._destination() in _LOADS:
+            with self.server.loads.turn(self.path):
+                self._forward(is_load=True)
+        else:
+            self._forward(is_load=False)
+
+    def _destination(self) -> str:
+        """Browsers say what a request is for only to secure origins. To others, they hint at it."""
+        hints = {"text/html": "document", "text/css": "style", "image/": "image", "application/font": "font"}
+        guess = next((kind for start, kind in hints.items() if self.headers.get("Accept", "").startswith(start)), "")
+        return self.headers.get("Sec-Fetch-Dest", guess)
+
+    def _blank(self) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Length", str(len(_BLANK_BODY)))
+        self.send_header("Clear-Site-Data", '"cookies", "storage"')
+        self.end_headers()
+        self.wfile.write(_BLANK_BODY)
+        self.close_connection = False
+
+    def _accept_socket(self) -> None:
+        """WebKit would take its time to report a refusal."""
+        key = self.headers.get("Sec-WebSocket-Key", "").encode() + _WEBSOCKET_GUID
+        self.send_response_only(HTTPStatus.SWITCHING_PROTOCOLS)
+        self.send_header("Upgrade", "websocket")
+        self.send_header("Connection", "Upgrade")
+        self.send_header("Sec-WebSocket-Accept", base64.b64encode(hashlib.sha1(key).digest()).decode())
+        self.end_headers()
+
+    def _body(self) -> bytes:
+        return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+    def _forward(self, *, is_load: bool) -> None:
+        is_document = self._destination() in ("document", "iframe", "frame")
+        if is_document:
+            self.server.documents.add(self.path)
+        self.server.saw_service_worker |= "Service-Worker" in self.headers
+        upstream, path = connect(self.path, _CONNECT_SECONDS)
+        with closing(upstream):
+            try:
+                upstream.connect()
+                upstream.sock.settimeout(None)
+                upstream.putrequest(self.command, path, skip_host=True, skip_accept_encoding=True)
+                for name, value in self.headers.items():
+                    if name.lower() not in _HOP_BY_HOP:
+                        upstream.putheader(name, value)
+                upstream.endheaders(self._body())
+                response = upstream.getresponse()
+            except (OSError, HTTPException) as error:
+                if is_document:
+                    self.server.failures[self.path] = getattr(error, "strerror", None) or str(error)
+                return
+            self._relay(response, is_load=is_load)
+
+    def _relay(self, response: HTTPResponse, *, is_load: bool) -> None:
+        # The browser may keep a load, with the code compiled from it, but has to ask each time, so that it can be held.
+        dropped = (*_HOP_BY_HOP, "cache-control") if is_load else _HOP_BY_HOP
+        self.send_response_only(response.status, response.reason)
+        for name, value in response.getheaders():
+            if name.lower() not in dropped:
+                self.send_header(name, value)
+        if is_load:
+            self.send_header("Cache-Control", "no-cache")
+        is_streamed = response.length is None
+        if is_streamed:
+            self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        while chunk := response.read1(_CHUNK_BYTES):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk) if is_streamed else chunk)
+        if is_streamed:
+            self.wfile.write(b"0\r\n\r\n")
+        self.close_connection = bool(response.length)
+
+    def _upgrade(self) -> None:
+        parts = urlsplit(self.path)
+        target = parts._replace(scheme="", netloc="").geturl()
+        lines = [f"GET {target} HTTP/1.1", *(f"{name}: {value}" for name, value in self.headers.items()), "", ""]
+        self._join(self.path, "\r\n".join(lines).encode("latin-1"))
+
+    def do_CONNECT(self) -> None:
+        """A tunnel holds a WebSocket, or TLS. The methods inside TLS cannot be seen, so it counts as a write."""
+        self.close_connection = True
+        self.send_response_only(HTTPStatus.OK)
+        self.end_headers()
+        if self.path == f"127.0.0.1:{self.server.port}":
+            self.close_connection = False
+            return
+        opening = self.connection.recv(_CHUNK_BYTES)
+        is_encrypted = opening.startswith(_TLS_HANDSHAKE)
+        url = f"https://{self.path.removesuffix(':443')}" if is_encrypted else f"http://{self.path}"
+        if opening and self._allowed("encrypted requests for" if is_encrypted else "GET", url):
+            self._join(url, opening)
+
+    def _join(self, url: str, opening: bytes) -> None:
+        parts = urlsplit(url)
+        address = (parts.hostname, parts.port or (443 if parts.scheme == "https" else 80))
+        with suppress(OSError), socket.create_connection(address, _CONNECT_SECONDS) as upstream:
+            upstream.sendall(opening)
+            other = {upstream: self.connection, self.connection: upstream}
+            while True:
+                for end in select.select(list(other), [], [])[0]:
+                    if not (chunk := end.recv(_CHUNK_BYTES)):
+                        return
+                    other[end].sendall(chunk)
