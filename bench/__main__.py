@@ -7,13 +7,14 @@ from pathlib import Path
 
 import exploring
 import replaying
+import suites
 import tracing
 import viewing
 from measure import print_table
 
 TIMED = {"replay": replaying.one_replay, "commands": replaying.commands, "scale": replaying.scale}
 TIMED |= {"memory": replaying.memory, "trace": tracing.overhead, "large": tracing.large, "stamps": tracing.stamping}
-TIMED |= {"report": viewing.reports}
+TIMED |= {"report": viewing.reports, "suite": suites.hundred}
 SECTIONS = [*TIMED, "explore"]
 
 parser = argparse.ArgumentParser(prog="bench", description=__doc__)

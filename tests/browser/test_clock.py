@@ -210,7 +210,7 @@ def test_a_slow_server_takes_no_time_on_the_clock(browser):
         ("new Worker('data:text/javascript,')", ["worker"]),
         ("crypto.randomUUID()", ["crypto-random"]),
         ("scrollTo({ top: 9, behavior: 'smooth' })", ["smooth-scroll"]),
-        ("fetch('index.html')", ["network"]),
+        ("fetch('index.html')", []),
         ("document.body.animate({ opacity: 0 }, { timeline: new ScrollTimeline() })", ["scroll-timeline"]),
     ],
 )

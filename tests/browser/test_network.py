@@ -7,10 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import act, slow_server, witness
+from support import act, scenario_of, slow_server, witness
 
+from twintrace.browser.agent import PageOptions
+from twintrace.browser.builds import Build
 from twintrace.browser.camera import Shoot
 from twintrace.browser.engines.chromium import Chromium
+from twintrace.browser.opening import open_stage
 
 GO = act(100, "activate", "button")
 ROOT = Path(__file__).parents[2]
@@ -147,8 +150,7 @@ def test_a_slow_server_cannot_change_a_recording(browser):
     ]
     assert prompt.events("geometry.p")[1].data["rect"]["y"] > 150
     assert prompt.recording.escaped == []
-    for _ in range(3):
-        assert play(lambda: chance.uniform(0, 0.3)).recording == prompt.recording
+    assert play(lambda: chance.uniform(0, 0.3)).recording == prompt.recording
 
 
 SEARCH = """<input aria-label="Search"><p></p><script>let latest;
@@ -254,3 +256,26 @@ def test_mock_service_worker_runs_as_it_is_with_its_delays_on_the_clock(browser,
     assert browser.play(
         "<script>navigator.serviceWorker.getRegistrations().then((all) => log.push(all.length))</script>"
     ).log == [0]
+
+
+def test_fifty_replays_under_random_server_delays_give_one_recording():
+    chance = random.Random(2)
+    scenario = scenario_of(actions=[GO, act(400, "activate", "button")], network={"latencyMs": 30})
+    # They mostly wait for the server, so several browsers share a core.
+    with (
+        slow_server(APP, lambda: chance.uniform(0, 0.3)) as url,
+        open_stage(
+            {"candidate": Build(url, url=url)}, mode="controlled", options=PageOptions(("last",)), workers=8
+        ) as stage,
+    ):
+        recordings = [each.result().recording for each in [stage.start("candidate", scenario) for _ in range(50)]]
+    assert recordings[0].timeline[-1].key == "survey.horizon"
+    assert all(recording == recordings[0] for recording in recordings)
+
+
+def test_a_frame_and_a_worker_that_load_late_do_not_stall_the_replay(browser):
+    other = browser.server.url.replace("127.0.0.1", "localhost")
+    html = on_click(f"""new Worker("worker.js"); new Image().src = "missing.png";
+    for (const src of ["inner.html", "{other}"]) document.body.append(Object.assign(document.createElement("iframe"), {{ src }}));""")
+    files = {"worker.js": 'importScripts("more.js")', "more.js": "", "inner.html": '<script src="inner.js"></script>'}
+    assert browser.play(html, GO, files=files | {"inner.js": "parent.eval('log').push('inner')"}).log == ["inner"]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 from exported import node, run_exported
-from support import BUILT, EXAMPLES, act
+from support import BUILT, EXAMPLES, PRELUDE, act
 
 from twintrace import api
 
@@ -45,6 +45,14 @@ def test_exported_tests_fail_on_the_broken_build_and_pass_on_the_good_one(twintr
         twintrace, "<input>", "<input maxlength=3>", actions=actions, requirements=[requirement]
     )
     api.reduce(small)
+    asking = """<button onclick="fetch('/api/a b?x=1').then((r) => r.json()).then((r) => log.push(%s))">Save</button>"""
+    builds["routed"] = [twintrace.folder / name for name in ("reads", "ignores")]
+    for folder, value in zip(builds["routed"], ("r.n, navigator.language", "0"), strict=True):
+        twintrace.write(f"{twintrace.page(folder.name, '')}/deep/index.html", PRELUDE + asking % value)
+    routed = {"path": "/deep/", "preferences": {"locale": "fr-FR"}, "actions": [act(0, "activate", SAVE)]}
+    routed["network"] = {"routes": [{"url": "/api/a b", "method": "get", "json": {"n": 7}}]}
+    routed["requirements"] = [{"kind": "expression", "js": "String(log) === '7,fr-FR'"}]
+    saved_run(twintrace, "routed", routed, *builds["routed"])
     specs = twintrace.folder / "specs"
     for name in builds:
         api.export(twintrace.folder / name, "playwright", specs / f"{name}.spec.ts")

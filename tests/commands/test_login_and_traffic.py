@@ -139,7 +139,7 @@ def test_explore_finds_the_stale_result_that_overwrites_a_newer_one(twintrace):
     good, stale = twintrace.page("good", SEARCH % "query === latest"), twintrace.page("stale", SEARCH % "true")
     found = json.loads(
         twintrace(
-            "explore", "--baseline", good, "--candidate", stale, "--sessions", 24, "--path", "/search", "--json"
+            "explore", "--baseline", good, "--candidate", stale, "--sessions", 30, "--path", "/search", "--json"
         ).out
     )
     assert "responses keep the order" in found["findings"][0]["sentence"]

@@ -25,13 +25,10 @@ from twintrace.workload.secrets import Secrets
 
 
 def write_trace_report(result: object, single_file: Path | None = None) -> Path:
-    """Writes the page beside the result's own files, or else under `.trace/`, and returns its path.
-
-    Only a `single_file` replaces a file that is not a page of ours.
-    """
+    """Writes the page beside the result's own files, or else under `.trace/`, and returns its path."""
     view = trace_view(result, _read)
-    if single_file and single_file.exists() and not single_file.is_file():
-        raise InvalidError(f"{single_file} is not a regular file; choose another --single-file")
+    if single_file and single_file.exists() and not is_our_page(_read(str(single_file))):
+        raise InvalidError(f"{single_file} exists and is not a twintrace report; choose another --single-file")
     path = single_file or _free_page(_home(result) or new_folder(".trace", "report"))
     _link(view, None if single_file else path.parent)
     machine = f"{platform.system()} {platform.release()}, {platform.machine()}, {os.cpu_count()} cores"

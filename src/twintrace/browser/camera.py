@@ -19,6 +19,8 @@ class Shoot:
     length_ms: float = 0
     vital_ms: tuple[float, ...] = ()
     """Times at which no picture may be spared."""
+    brief: bool = False
+    """Other movements are not filmed."""
 
     @property
     def last_ms(self) -> float:
@@ -67,4 +69,6 @@ class Camera:
         """The allowance grows with time, so that a long film is thinned throughout and not cut short."""
         allowance = _HEAD_START + (1 - _HEAD_START) * min(1, t_ms / max(1, self._shoot.length_ms))
         spent = max(self._pictures / MOST_PICTURES, self._bytes / MOST_BYTES)
-        return spent < allowance or any(abs(t_ms - vital) <= _AROUND_VITAL_MS for vital in self._shoot.vital_ms)
+        return (spent < allowance and not self._shoot.brief) or any(
+            abs(t_ms - vital) <= _AROUND_VITAL_MS for vital in self._shoot.vital_ms
+        )

@@ -46,8 +46,9 @@ def _matches(route: Route, request: Outgoing) -> bool:
     parts = urlsplit(request.url)
     place = ("" if route.url.startswith("/") else origin_of(request.url)) + unquote(parts.path)
     place += f"?{unquote(parts.query)}" if "?" in route.url else ""
-    pattern = ".*".join(map(re.escape, re.split(r"\*+", unquote(route.url))))
-    return (route.method or request.method).upper() == request.method.upper() and bool(re.fullmatch(pattern, place))
+    return (route.method or request.method).upper() == request.method.upper() and bool(
+        re.fullmatch(route.pattern, place)
+    )
 
 
 def _identity(request: Outgoing, ignored: Iterable[str]) -> tuple[object, ...]:

@@ -50,16 +50,17 @@ class Stage:
         )
         is_wanted = screenshots and (film_passes or comparison.exit_code)
         if is_wanted and all(replay.can_be_repeated for replay in replays.values()):
-            self._film(played)
+            self._film(played, brief=not film_passes)
         return played
 
-    def _film(self, played: Played) -> None:
+    def _film(self, played: Played, *, brief: bool) -> None:
         """In replays of their own, so that taking pictures cannot change a verdict."""
         case, comparison = played.case, played.case.comparison
         scenario, checks = case.scenario, enabled_checks(case.scenario)
         shoot = Shoot(
             length_ms=max(_length(recording) for recording in case.recordings.values()),
             vital_ms=tuple(violation.shown_at[1] for _, violation in comparison.findings),
+            brief=brief,
         )
         jobs: dict[Track, ReplayJob] = {
             side: ReplayJob(scenario, site, checks, shoot) for side, site in self.sites.items()

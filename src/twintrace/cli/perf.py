@@ -9,8 +9,9 @@ from twintrace.api import timing
 from twintrace.api.reports import markdown, write_junit
 from twintrace.api.staging import Access
 from twintrace.api.timing import Rules
+from twintrace.api.trace_reports import write_trace_report
 from twintrace.cli.bench import rules_options
-from twintrace.cli.options import PATH, access_options, browser_option, json_option, junit_option
+from twintrace.cli.options import PATH, access_options, browser_option, json_option, junit_option, single_file_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import status_line
 
@@ -25,6 +26,8 @@ _ENOUGH_RUNS = 5
 @browser_option
 @rules_options(Rules(repeat=_ENOUGH_RUNS, max_seconds=300))
 @access_options
+@click.option("--report", type=click.Choice(["html"]), help="Also write a page.")
+@single_file_option
 @junit_option
 @json_option
 def perf(
@@ -35,6 +38,8 @@ def perf(
     rules: Rules,
     access: Access,
     junit: Path | None,
+    report: str | None,
+    single_file: Path | None,
     as_json: bool,
 ) -> None:
     """Compare the input latency of two builds, in real time.
@@ -53,4 +58,6 @@ def perf(
         echo_json(result)
     else:
         echo(markdown(result).rstrip("\n"))
+    if report or single_file:
+        echo(f"Report: {write_trace_report(result, single_file)}", error=as_json)
     sys.exit(result.exit_code)

@@ -1,6 +1,8 @@
 """The world that a scenario's page finds itself in: the user's preferences, the network, and a login."""
 
+import re
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -45,6 +47,11 @@ class Route(Written):
             raise ValueError("a route that fails has no status, headers, json or body")
         if not self.url.startswith(("/", "*", "http://", "https://")):
             raise ValueError(f'url is "{self.url}", but must start with /, * or http')
+
+    @property
+    def pattern(self) -> str:
+        """`url` as a regular expression, for a URL whose escapes have been decoded."""
+        return ".*".join(map(re.escape, re.split(r"\*+", unquote(self.url))))
 
     @property
     def is_stub(self) -> bool:

@@ -4,18 +4,17 @@ import base64
 import time
 from collections.abc import Callable
 
-import msgspec
-
 from twintrace.browser.again import StartAgainError
 from twintrace.browser.engines import Image, PageError, Visit
 from twintrace.browser.engines.chromium_flags import flags_for, frames_for
 from twintrace.browser.engines.chromium_input import ChromiumInput
 from twintrace.browser.engines.chromium_loads import Loads
+from twintrace.browser.engines.chromium_setting import preferring, setting_cookies
 from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
 from twintrace.browser.guard import origin_of
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Mode
-from twintrace.model.setting import Cookie, Preferences
+from twintrace.model.setting import Preferences
 
 LOAD_SECONDS = 30
 SILENCE_SECONDS = 10
@@ -49,7 +48,7 @@ class Chromium(ChromiumInput):
         self._real_time = frames == "real-time"
         self._frame_running = 0
         self._frame_wanted = ""
-        self._loads, self._loads_awaited, self._is_cache_off = Loads(), 0, False
+        self._loads, self._is_cache_off = Loads(self._continue), False
         self._preferences = Preferences()
         self._devtools = DevTools(executable, flags_for(frames, allowed_hosts), self._handle)
 
@@ -109,14 +108,12 @@ class Chromium(ChromiumInput):
             case "Page.frameNavigated" if "parentId" not in parameters["frame"]:
                 frame = parameters["frame"]
                 self._url, self._loader = frame.get("unreachableUrl") or frame["url"], frame["loaderId"]
-                self._loaded = self._loads.is_holding = False
-                self._loads.unfinished.clear()
-                for request in self._loads.let_all_go():
-                    self._continue(request)
+                self._loaded = False
+                self._loads.begin_document()
             case "Network.requestWillBeSent":
                 self._loads.asked(parameters, self._target)
             case "Network.loadingFinished" | "Network.loadingFailed":
-                self._loads.unfinished.pop(parameters["requestId"], None)
+                self._loads.ended(parameters)
             case "Target.targetCreated" if parameters["targetInfo"]["type"] == "service_worker":
                 # It would answer for the blank page, from which the next visit is prepared.
                 self._needs_new_tab = True
@@ -190,7 +187,8 @@ class Chromium(ChromiumInput):
         self._visit, self._origin = None, ""
         if self._needs_new_tab or self._real_time or visit.preferences != self._preferences:
             self._open_tab()
-            self._prefer(visit.preferences)
+            self._preferences = visit.preferences
+            self._arrange("the scenario's preferences", preferring(visit.preferences))
             self._forget_input()
         self._wait(self._frame_done, SILENCE_SECONDS)
         self._needs_new_tab, self._frame_wanted = False, ""
@@ -215,37 +213,15 @@ class Chromium(ChromiumInput):
         for command in wiping:
             self._result(command)
         self._scripts = [self._result(command)["identifier"] for command in adding]
-        if visit.cookies:
-            self._set_cookies(visit.cookies)
+        self._arrange("the login's cookies", setting_cookies(visit.cookies, self._context))
         self._navigate(visit.url)
 
-    def _prefer(self, preferences: Preferences) -> None:
-        """For a new tab, which has none yet."""
-        self._preferences = preferences
-        motion = "reduce" if preferences.reduced_motion else "no-preference"
-        features = {"prefers-reduced-motion": motion, "prefers-color-scheme": preferences.color_scheme}
-        media = [{"name": name, "value": value} for name, value in features.items()]
-        self._send("Emulation.setEmulatedMedia", answer=False, features=media)
+    def _arrange(self, what: str, commands: list[tuple[str, Parameters]]) -> None:
         try:
-            if preferences.time_zone:
-                self._call("Emulation.setTimezoneOverride", timezoneId=preferences.time_zone)
-            if preferences.locale:
-                self._call("Emulation.setLocaleOverride", locale=preferences.locale)
-                self._call("Emulation.setUserAgentOverride", userAgent="", acceptLanguage=preferences.locale)
+            for method, parameters in commands:
+                self._call(method, **parameters)
         except ProtocolError as error:
-            raise PageError(f"the browser refused the scenario's preferences: {error}") from None
-
-    def _set_cookies(self, cookies: tuple[Cookie, ...]) -> None:
-        def parameters(cookie: Cookie) -> Parameters:
-            fields: Parameters = msgspec.to_builtins(cookie)
-            if cookie.expires < 0:
-                del fields["expires"]
-            return fields
-
-        try:
-            self._call("Storage.setCookies", cookies=list(map(parameters, cookies)), browserContextId=self._context)
-        except ProtocolError as error:
-            raise PageError(f"the browser refused the login's cookies: {error}") from None
+            raise PageError(f"the browser refused {what}: {error}") from None
 
     def evaluate(self, script: str) -> str:
         while True:
@@ -274,24 +250,7 @@ class Chromium(ChromiumInput):
             self._call("Network.setCacheDisabled", cacheDisabled=True)
 
     def await_loads(self) -> bool:
-        loads, deadline = self._loads, time.monotonic() + LOAD_SECONDS
-        were_any = bool(loads.unfinished) or loads.count != self._loads_awaited
-        while first := next(iter(loads.unfinished), None):
-            if first in loads.held:
-                self._continue(loads.held.pop(first))
-            # What is held under no id that the page knows is a worker's, and the page may be waiting for that.
-            for stray in [each for each in loads.held if each not in loads.unfinished]:
-                self._continue(loads.held.pop(stray))
-
-            def has_moved(first: str = first) -> bool:
-                return first not in loads.unfinished or first in loads.held
-
-            if not self._wait(has_moved, 0.05, give_up=False) and time.monotonic() > deadline:
-                raise PageError(f"a script, style, image or font did not load in {LOAD_SECONDS} s")
-        for request in loads.let_all_go():
-            self._continue(request)
-        self._loads_awaited = loads.count
-        return were_any
+        return self._loads.finish(lambda until: self._wait(until, 0.05, give_up=False), LOAD_SECONDS)
 
     def _continue(self, request: str) -> None:
         self._send("Fetch.continueRequest", answer=False, requestId=request)

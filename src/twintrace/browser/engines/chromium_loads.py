@@ -1,35 +1,66 @@
 """Which scripts, styles, images and fonts a page is waiting for, and which of them are being held back."""
 
+import time
+from collections.abc import Callable
+from functools import partial
+
+from twintrace.browser.engines import PageError
 from twintrace.browser.engines.devtools import Parameters
 
 _KINDS = ("Script", "Stylesheet", "Image", "Font")
 
 
 class Loads:
-    def __init__(self) -> None:
+    def __init__(self, let_go: Callable[[str], None]) -> None:
         self.count = 0
         self.is_holding = False
-        self.unfinished: dict[str, None] = {}
+        self._let_go = let_go
+        self._awaited = 0
+        self._unfinished: dict[str, None] = {}
         """By the id that the page knows them under, in the order in which it asked."""
-        self.held: dict[str, str] = {}
+        self._held: dict[str, str] = {}
         """From that id to the one that lets the request go on."""
 
     def asked(self, event: Parameters, main_frame: str) -> None:
         is_frame = event.get("type") == "Document" and event.get("frameId") != main_frame
         # A worker's script has no loader, and its end is reported to the worker alone.
-        if (
-            (event.get("type") in _KINDS or is_frame)
-            and event["loaderId"]
-            and event["request"]["url"].startswith("http")
-        ):
+        is_the_pages = event["loaderId"] and event["request"]["url"].startswith("http")
+        if is_the_pages and (event.get("type") in _KINDS or is_frame):
             self.count += 1
-            self.unfinished[event["requestId"]] = None
+            self._unfinished[event["requestId"]] = None
+
+    def ended(self, event: Parameters) -> None:
+        self._unfinished.pop(event["requestId"], None)
 
     def holds(self, paused: Parameters) -> bool:
         if is_held := self.is_holding and paused["resourceType"] in _KINDS and "networkId" in paused:
-            self.held[paused["networkId"]] = paused["requestId"]
+            self._held[paused["networkId"]] = paused["requestId"]
         return is_held
 
-    def let_all_go(self) -> list[str]:
-        held, self.held = list(self.held.values()), {}
-        return held
+    def begin_document(self) -> None:
+        self.is_holding = False
+        self._unfinished.clear()
+        self._let_strays_go()
+
+    def finish(self, wait: Callable[[Callable[[], bool]], bool], seconds: float) -> bool:
+        """One at a time, so that they arrive in the order in which they were asked for."""
+        deadline = time.monotonic() + seconds
+        were_any = self.count != self._awaited
+        while first := next(iter(self._unfinished), None):
+            if first in self._held:
+                self._let_go(self._held.pop(first))
+                deadline = time.monotonic() + seconds
+            self._let_strays_go()
+            if not wait(partial(self._has_moved, first)) and time.monotonic() > deadline:
+                raise PageError(f"a script, style, image or font did not load in {seconds:g} s")
+        self._let_strays_go()
+        self._awaited = self.count
+        return were_any
+
+    def _has_moved(self, request: str) -> bool:
+        return request not in self._unfinished or request in self._held
+
+    def _let_strays_go(self) -> None:
+        """What is held under no id that the page knows is a worker's, and the page may be waiting for that."""
+        for stray in [each for each in self._held if each not in self._unfinished]:
+            self._let_go(self._held.pop(stray))

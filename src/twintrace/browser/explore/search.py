@@ -25,6 +25,7 @@ from twintrace.model.scenario import Scenario
 MOST_FINDINGS = 25
 _WINDOW = 8
 _LONGEST_PATH = 12
+_SHARE_OF_RACES = 0.4
 _SHARE_FROM_A_PATH = 0.35
 
 
@@ -58,6 +59,7 @@ class Search:
         self._tried: Counter[str] = Counter()
         self._topics: Counter[str] = Counter()
         self._visits: Counter[str] = Counter()
+        self._makes_requests = False
         self._paths: dict[str, tuple[Action, ...]] = {}
         self._began = time.monotonic()
         self._escaped: set[str] = set()
@@ -111,7 +113,11 @@ class Search:
         cleared = frozenset(topic for topic, count in self._topics.items() if count >= 2)
         cleared |= {finding.fingerprint.split("/", 2)[2] for finding in self._result.findings}
         seed = f"{self._result.seed} {number}"
-        return SessionJob(self._start, self._stage.sites["candidate"], seed, path, dict(self._tried), cleared)
+        # The actions of a start were timed for the network as it is.
+        races = self._makes_requests and not self._start.actions and self._random.random() < _SHARE_OF_RACES
+        return SessionJob(
+            self._start, self._stage.sites["candidate"], seed, path, dict(self._tried), cleared, races=races
+        )
 
     def _learn(self, session: Session) -> None:
         recording, result = session.recording, self._result
@@ -123,6 +129,7 @@ class Search:
             note = f"After {session.scenario.actions[-1].label}, {recording.invalid.reason}."
             self.stopped_by = self.stopped_by or note
         result.sessions += 1
+        self._makes_requests |= any(event.key == "network.sent" for event in recording.timeline)
         result.actions += sum(event.key == "action.end" for event in recording.timeline)
         self._escaped.update(recording.escaped)
         self._blocked.update(recording.blocked)

@@ -22,7 +22,6 @@ from twintrace.model.survey import Control, Look, Position
 from twintrace.model.targets import Target, TargetPoint, ViewportPoint
 
 _MOST_MOVES = 14
-_REVERSED_SHARE = 0.4
 _GRAIN_MS = 50
 _LONGEST_AIM_MS = 1000
 _TEXTS = ("a", "a", "b", "e", "p", "ap", "1", "hello")
@@ -53,15 +52,18 @@ class SessionJob:
     cleared: frozenset[str] = frozenset()
     only_look: bool = False
     """Follow the path, waiting for the page before each action, and see what is there."""
+    races: bool = False
+    """Reverse the order of responses, and try to have two requests on their way at once."""
 
     def __call__(self, engines: Engines) -> Session:
         random = Random(self.seed)
         fixed = [*self.start.actions, *self.path]
         drags = any(isinstance(action, actions.PointerDown) for action in fixed)
         cancels = any(isinstance(action, actions.PointerCancel) for action in fixed)
-        touch = cancels or (not drags and not self.only_look and random.random() < 0.2)
+        touch = cancels or (not drags and not self.only_look and not self.races and random.random() < 0.2)
         options = replace(self.site.options, touch=touch, surveying=not self.only_look)
-        start = self._with_an_order_of_responses()
+        network = structs.replace(self.start.network or Network(), order="reversed")
+        start = structs.replace(self.start, network=network) if self.races else self.start
         site, engine = replace(self.site, options=options), engines(start)
         with Playback(engine, site, start) as playback:
             walker = _Walker(
@@ -69,30 +71,16 @@ class SessionJob:
             )
             playback.open()
             playback.play()
-            walker.follow(self.path, patiently=self.only_look)
+            walker.follow(self.path, patiently=self.only_look or self.races)
             if self.only_look:
                 walker.look_calmly()
             else:
-                walker.walk()
+                walker.race() if self.races else walker.walk()
                 playback.finish()
-        has_asked = any(event.source == "network" for event in playback.agent.timeline)
-        scenario = structs.replace(
-            start if has_asked else self.start, actions=playback.actions[: walker.main_actions or None]
-        )
+        scenario = structs.replace(start, actions=playback.actions[: walker.main_actions or None])
         checks = frozenset() if self.only_look else enabled_checks(scenario)
         replay = examined(engines, engine, site, scenario, playback, checks, self._is_wanted)
         return Session(**vars(replay), seen=tuple(walker.seen), moves=tuple(move.name for move in walker.policy.moves))
-
-    def _with_an_order_of_responses(self) -> Scenario:
-        """Not where the start has actions: they were timed for the network as it is."""
-        if (
-            self.only_look
-            or self.start.actions
-            or self.path
-            or Random(f"order {self.seed}").random() >= _REVERSED_SHARE
-        ):
-            return self.start
-        return structs.replace(self.start, network=structs.replace(self.start.network or Network(), order="reversed"))
 
     def _is_wanted(self, variation: Variation, recording: Recording) -> bool:
         """There will be other sessions, so one need not follow up everything, nor what others have."""
@@ -143,6 +131,31 @@ class _Walker:
             self._do(actions.PointerDown(at=0, point=corner), _LONGEST_AIM_MS)
             self._do(actions.PointerCancel(at=0))
         self.main_actions = len(self._playback.actions)
+
+    def race(self) -> None:
+        """Calm moves until one makes a request, and then more while that is still unanswered."""
+        for _ in range(_MOST_MOVES):
+            seen = self.look_calmly()
+            self._make(self.policy.choose(seen, hurried=False), seen)
+            if self._has_asked() and self._random.random() < 0.75:
+                for _ in range(self._random.choice((1, 1, 2))):
+                    seen = self._look()
+                    self._make(self.policy.choose(seen, hurried=True), seen)
+                break
+        self.main_actions = len(self._playback.actions)
+
+    def _has_asked(self) -> bool:
+        """Waits out a debounce, if there is one."""
+        playback = self._playback
+        for _ in range(_LONGEST_AIM_MS // (2 * _GRAIN_MS)):
+            playback.advance(playback.now + 2 * _GRAIN_MS)
+            is_busy = playback.agent.flush(commands.Sense()).in_flight_ms
+            keys = (event.key for event in reversed(playback.agent.timeline))
+            if (
+                has_asked := next(key for key in keys if key in ("network.sent", "action.start")) == "network.sent"
+            ) or not is_busy:
+                return has_asked
+        return False
 
     def _look(self) -> Look:
         look = self._playback.agent.flush(commands.LookAround()).look

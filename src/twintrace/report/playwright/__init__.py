@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from twintrace.model.errors import InvalidError
 from twintrace.model.runs import Case
+from twintrace.model.setting import Preferences
 from twintrace.report.playwright import built_in, stated
 from twintrace.report.playwright.failure import Failure
 from twintrace.report.playwright.steps import indented, literal
@@ -44,6 +45,11 @@ def render_test(case: Case, adapter: str | None = None) -> str:
     options = [f"viewport: {{ width: {viewport.width}, height: {viewport.height} }}"]
     options += [f"deviceScaleFactor: {viewport.device_scale_factor}"] * (viewport.device_scale_factor != 1)
     options += ["hasTouch: true"] * scenario.uses_touch
+    preferences = scenario.preferences or Preferences()
+    options += ['colorScheme: "dark"'] * (preferences.color_scheme == "dark")
+    options += ['contextOptions: { reducedMotion: "reduce" }'] * preferences.reduced_motion
+    names = {"locale": preferences.locale, "timezoneId": preferences.time_zone}
+    options += [f"{name}: {literal(value)}" for name, value in names.items() if value]
     fixtures = "page, browser" if "browser" in _names_in("\n".join(body)) else "page"
     test = [
         f"test.use({{ {', '.join(options)} }});",

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
+from msgspec import UNSET
+
 from twintrace.core.timeline import Event
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Violation
 from twintrace.model.runs import Case
+from twintrace.model.setting import Network
 from twintrace.model.targets import Target, TargetReference
 from twintrace.report.playwright.steps import indented, literal, locator, pause, perform
 
@@ -104,10 +107,28 @@ class Failure:
         state = f", {literal(scenario.initial_state)}" * bool(scenario.initial_state)
         lines.append(f"await seed(page, {scenario.seed % 2**32}{state});")
         lines += [f"await page.addInitScript({literal(self._adapter)});"] if self._adapter else []
-        lines += [*setup, 'await page.goto("");']
+        lines += [*self._routes(), *setup, f"await page.goto({literal(scenario.start_url(''))});"]
         lines += ['await page.waitForFunction(() => "__traceFixture" in window);'] * bool(scenario.state_keys)
         lines += ["const finger = await fingerOn(page);"] * scenario.uses_touch
         return [*lines, self.pause(16), ""]
+
+    def _routes(self) -> list[str]:
+        """Playwright tries the latest route first."""
+        network, lines = self.scenario.network or Network(), []
+        if network.latency_ms or network.order != "as-timed" or any(route.delay_ms for route in network.routes):
+            raise self.refusal("it depends on when responses arrive")
+        for route in reversed(network.routes):
+            place = "(url.pathname + url.search)" if "?" in route.url else "url.pathname"
+            place = place if route.url.startswith("/") else f"url.origin + {place}"
+            matches = f"(url) => new RegExp({literal(f'^{route.pattern}$')}).test(decodeURIComponent({place}))"
+            body = {"body": route.body or ""} if route.json is UNSET else {"json": route.json}
+            stub = f"fulfill({literal({'status': route.status or 200, 'headers': route.headers} | body)})"
+            answer = f"route.{'abort()' if route.fail else stub if route.is_stub else 'continue()'}"
+            if route.method:
+                answer = f"route.request().method() === {literal(route.method.upper())} ? {answer} : route.fallback()"
+            times = f", {{ times: {route.times} }}" * bool(route.times)
+            lines.append(f"await page.route({matches}, (route) => {answer}{times});")
+        return lines
 
     def pause(self, ms: float | str, each_frame: str = "") -> str:
         return pause(self.scenario, ms, each_frame)
