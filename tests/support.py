@@ -19,6 +19,7 @@ from twintrace.browser.agent import PageOptions
 from twintrace.browser.playback import Site
 from twintrace.browser.reach import Reach
 from twintrace.browser.replay import Player, ReplayJob
+from twintrace.host.records import latest
 from twintrace.host.server import FolderServer
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
@@ -169,6 +170,10 @@ def _serving(host, handler):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://{host}:{server.server_port}"
         server.shutdown()
+
+
+def stored_runs():
+    return [(run.kind, run.details.get("status", run.state)) for run in reversed(latest("observation.sqlite"))]
 
 
 def free_port():

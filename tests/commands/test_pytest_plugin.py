@@ -1,11 +1,8 @@
 import json
-import os
-import sqlite3
-from contextlib import closing
 from importlib.util import find_spec
 
 import pytest
-from support import Command, act
+from support import Command, act, stored_runs
 
 pytest_plugins = ["pytester"]
 
@@ -37,8 +34,7 @@ def test_scenarios_are_tests_on_one_stage(pytester, project):
     result.stdout.fnmatch_lines(["INVALID: *torn.json:1:2: not valid JSON*"])
     manifests = [json.loads(path.read_text()) for path in pytester.path.glob(".trace/pytest/*/manifest.json")]
     assert len(manifests) == 2 and len({each["candidate"]["url"] for each in manifests}) == 1
-    with closing(sqlite3.connect(f"{os.environ['TWINTRACE_DATA_DIR']}/runs.sqlite")) as store:
-        assert store.execute("SELECT kind, status FROM runs").fetchall() == [("suite", "fail")]
+    assert stored_runs() == [("suite", "fail")]
 
 
 def test_an_option_outranks_a_key_and_each_is_relative_to_its_own_place(pytester, project, monkeypatch):

@@ -1,12 +1,9 @@
 import json
-import os
 import signal
-import sqlite3
 import sys
-from contextlib import closing
 
 import pytest
-from support import act, free_port, wait_for, witness
+from support import act, free_port, stored_runs, wait_for, witness
 
 GOOD = "<button>Go</button>"
 BAD = "<button onclick='this.remove()'>Go</button>"
@@ -29,11 +26,6 @@ def register(twintrace, **builds):
     assert twintrace("fixtures", "add", twintrace.write("fixtures/app/fixture.json", manifest)).returncode == 0
 
 
-def stored_runs():
-    with closing(sqlite3.connect(f"{os.environ['TWINTRACE_DATA_DIR']}/runs.sqlite")) as store:
-        return store.execute("SELECT kind, status FROM runs ORDER BY started_at").fetchall()
-
-
 def test_a_regression_is_one_sentence_a_report_and_a_record(twintrace):
     result = twintrace(*RUN, "--baseline", "good", "--candidate", "bad")
     assert result.returncode == 1
@@ -45,9 +37,7 @@ def test_a_regression_is_one_sentence_a_report_and_a_record(twintrace):
     report = (twintrace.folder / "out/report/index.html").read_text()
     failing = [pictures[side][-1]["path"] for side in ("baseline", "candidate")]
     assert failing[0] != failing[1]
-    assert all(
-        path in report and (twintrace.folder / "out/report" / path).exists() for path in failing
-    )
+    assert all(path in report and (twintrace.folder / "out/report" / path).exists() for path in failing)
     assert stored_runs() == [("run", "fail")]
 
 

@@ -1,17 +1,15 @@
 import json
 import os
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import act, free_port, wait_for
+from support import act, free_port, stored_runs, wait_for
 
 from twintrace import api
 from twintrace.api.collecting import select
@@ -73,8 +71,7 @@ def test_a_folder_gives_one_verdict_and_a_run_folder_for_each(twintrace):
         for each in ElementTree.parse("junit.xml").getroot()
     }
     assert junit == {"deep/fine": ("1", "0"), "torn": ("0", "1"), "fine": ("0", "0")}
-    with closing(sqlite3.connect(f"{os.environ['TWINTRACE_DATA_DIR']}/runs.sqlite")) as store:
-        assert store.execute("SELECT kind, status FROM runs").fetchall() == [("suite", "fail")]
+    assert stored_runs() == [("suite", "fail")]
 
     assert twintrace("reduce", runs / "deep--fine", "--reproduction-runs", 1, "--confirm-runs", 1).returncode == 0
     assert twintrace("report", ".trace/suite").returncode == 0

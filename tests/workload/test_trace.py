@@ -207,7 +207,7 @@ def test_matrix(shop):
         [("size-l__tls-on", True), ("size-s__tls-off", False)],
     )
     assert shop.read("../m/cell-002-size-l__tls-on/trace.json")["results"]["timeline"][0]["event"] == "l"
-    assert "size-s__tls-off" in (shop.folder / "../m/summary.md").read_text()
+    assert r"size-s\_\_tls-off" in (shop.folder / "../m/summary.md").read_text()
 
 
 def test_the_python_api(shop):

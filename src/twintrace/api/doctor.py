@@ -9,7 +9,7 @@ from twintrace.browser.agent import BUNDLED, agent_source
 from twintrace.browser.builds import Build
 from twintrace.browser.engines.find import find_chromium, is_headless_shell
 from twintrace.browser.opening import open_stage
-from twintrace.host.store import open_store, store_path
+from twintrace.host.records import store_path, writing
 from twintrace.model.actions import Activate
 from twintrace.model.errors import InvalidError
 from twintrace.model.runs import BrowserName
@@ -37,7 +37,7 @@ def _browser() -> str:
 
 
 def _store() -> str:
-    with open_store():
+    with writing():
         return str(store_path())
 
 

@@ -18,6 +18,7 @@ from twintrace.model.errors import InvalidError
 COMMANDS = (
     *("demo", "init", "explore", "record", "run", "reduce", "replay", "perf", "trace", "bench", "rig"),
     *("accept", "report", "export", "serve", "validate", "verify", "fixtures", "doctor"),
+    *("activity", "runs", "daemon", "runner", "agent-task", "worktree"),
 )
 _LENIENTLY: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options": True}
 
@@ -36,7 +37,8 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"twintrace.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        name = cmd_name.replace("-", "_")
+        return getattr(import_module(f"twintrace.cli.{name}"), name) if cmd_name in COMMANDS else None
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

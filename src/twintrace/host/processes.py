@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from twintrace.host.owners import inherited
+
 # Its input closes when we end, however that happens.
 _GUARD = 'read _; kill -s KILL -- "-$1" 2>/dev/null; [ -z "$2" ] || rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }'
 
@@ -37,6 +39,7 @@ class Child:
             stdout=stdout,
             stderr=stderr,
             bufsize=0,
+            pass_fds=inherited(),
             start_new_session=True,
         )
         self._guard = subprocess.Popen(
@@ -44,6 +47,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            pass_fds=inherited(),
             start_new_session=True,
         )
 

@@ -1,40 +1,27 @@
-"""The run store: one row for every command that does work, in SQLite."""
+"""The record that every command that does work keeps of itself."""
 
-import json
 import os
 import shlex
-import sqlite3
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
+from twintrace.host import records
+from twintrace.host.owners import owning
+from twintrace.host.places import data_folder as data_folder
+from twintrace.host.records import timestamp as timestamp
 from twintrace.model.errors import InvalidError
+from twintrace.model.records import Record, Reference
 
-VERSION = 1
-_CREATE = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS runs (
-    id TEXT PRIMARY KEY,
-    kind TEXT NOT NULL,
-    status TEXT NOT NULL,
-    started_at TEXT NOT NULL,
-    finished_at TEXT,
-    command TEXT NOT NULL,
-    cwd TEXT NOT NULL,
-    git_sha TEXT,
-    owner_pid INTEGER NOT NULL,
-    metadata_json TEXT NOT NULL
-);
-CREATE INDEX IF NOT EXISTS runs_by_status ON runs (status, started_at);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+JOB_VARIABLE = "TWINTRACE_JOB_ID"
+"""Names the daemon job that this process carries out."""
+_PROGRESS_SECONDS = 0.5
 
 
 class RunRecord(msgspec.Struct):
@@ -44,79 +31,105 @@ class RunRecord(msgspec.Struct):
     status: Literal["pass", "fail", "error"] = "error"
     git_sha: str | None = None
     metadata: dict[str, object] = {}
+    progress: str | Callable[[], str] = ""
+    """It is saved from time to time, so setting it costs nothing."""
 
     def conclude(self, exit_code: int, **metadata: object) -> None:
         self.status = "pass" if exit_code == 0 else "fail" if exit_code == 1 else "error"
         self.metadata |= metadata
 
 
+_open_runs: list[RunRecord] = []
+
+
+def note_progress(progress: str | Callable[[], str]) -> None:
+    """For the run in hand, if there is one."""
+    for run in _open_runs[-1:]:
+        run.progress = progress
+
+
 def command_line() -> str:
-    return shlex.join(["twintrace", *sys.argv[1:]]).encode(errors="replace").decode()
+    return _as_text(shlex.join(["twintrace", *sys.argv[1:]]))
 
 
-def data_folder() -> Path:
-    if folder := os.environ.get("TWINTRACE_DATA_DIR"):
-        return Path(folder).absolute()
-    # platformdirs would say the same, but importing it adds a seventh to the time of a small trace.
-    usual = "Library/Application Support" if sys.platform == "darwin" else ".local/share"
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / usual, "twintrace").absolute()
+def _as_text(name: object) -> str:
+    """A path or an argument may be any bytes."""
+    return str(name).encode(errors="replace").decode()
 
 
-def store_path() -> Path:
-    return data_folder() / "runs.sqlite"
+def _artifacts(run: RunRecord) -> list[Reference]:
+    places = {"out": "run-folder", "artifacts": "artifacts"}
+    return [
+        Reference(f"{run.id}:{kind}", kind, Path(str(run.metadata[name])).absolute().as_uri())
+        for name, kind in places.items()
+        if run.metadata.get(name)
+    ]
+
+
+def _saving(record: Record, run: RunRecord) -> Record:
+    details = {name: _as_text(value) if isinstance(value, str) else value for name, value in run.metadata.items()}
+    return replace(record, artifacts=_artifacts(run), details=details | {"git_sha": run.git_sha})
+
+
+def _begin(record: Record) -> None:
+    with records.writing() as store:
+        job = record.job_id and records.select(store, "daemon.jobs-json", record.job_id)
+        # A job is the same work as its first run. A program that it runs may keep runs of its own.
+        if job and not job.run_id:
+            records.insert(store, replace(job, run_id=record.id))
+        else:
+            record.job_id = None
+        records.insert(store, record)
 
 
 @contextmanager
-def open_store() -> Iterator[sqlite3.Connection]:
-    path = store_path()
+def _saving_progress(record: Record, run: RunRecord, mask: Callable[[str], str]) -> Iterator[None]:
+    ended = threading.Event()
+
+    def save() -> None:
+        saved = ""
+        while not ended.wait(_PROGRESS_SECONDS):
+            if (progress := run.progress if isinstance(run.progress, str) else run.progress()) != saved:
+                saved, words = progress, _as_text(mask(progress))[:200]
+                with suppress(InvalidError):
+                    records.put(replace(_saving(record, run), progress=words, updated_at=timestamp()))
+
+    saver = threading.Thread(target=save, daemon=True)
+    saver.start()
+    _open_runs.append(run)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as store:
-            (version,) = store.execute("PRAGMA user_version").fetchone()
-            if version > VERSION:
-                raise InvalidError(f"{path} was written by a newer twintrace; upgrade, or set TWINTRACE_DATA_DIR")
-            if not version:
-                _create(store)
-            store.execute("PRAGMA synchronous = NORMAL")
-            yield store
-    except (OSError, sqlite3.Error) as error:
-        raise InvalidError(f"cannot use the run store {path}: {error}; TWINTRACE_DATA_DIR moves it") from None
-
-
-def _create(store: sqlite3.Connection) -> None:
-    # SQLite does not wait for a change of journal mode as it does for other locks, and two commands may start at once.
-    for tries_left in reversed(range(100)):
-        try:
-            store.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
-                raise
-            time.sleep(0.02)
-    store.executescript(_CREATE)
+        yield
+    finally:
+        _open_runs.remove(run)
+        ended.set()
+        saver.join()
 
 
 @contextmanager
 def recorded(kind: str, mask: Callable[[str], str] = str, **metadata: object) -> Iterator[RunRecord]:
-    record = RunRecord(f"{kind}-{os.urandom(6).hex()}", metadata=metadata)
-    command = mask(command_line())
-    with open_store() as store:
-        store.execute(
-            "INSERT INTO runs VALUES (?, ?, 'running', ?, NULL, ?, ?, NULL, ?, ?)",
-            (record.id, kind, timestamp(), command, str(Path.cwd()), os.getpid(), json.dumps(metadata)),
-        )
-    try:
-        yield record
-    except BaseException as error:
-        record.metadata["error"] = mask(str(error)) or type(error).__name__
-        raise
-    finally:
-        with open_store() as store:
-            store.execute(
-                "UPDATE runs SET status = ?, finished_at = ?, git_sha = ?, metadata_json = ? WHERE id = ?",
-                (record.status, timestamp(), record.git_sha, json.dumps(record.metadata), record.id),
-            )
-
-
-def timestamp() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    run, began = RunRecord(f"{kind}-{os.urandom(6).hex()}", metadata=metadata), timestamp()
+    record = Record(
+        source="observation.sqlite",
+        id=run.id,
+        kind=kind,
+        state="running",
+        created_at=began,
+        updated_at=began,
+        run_id=run.id,
+        job_id=os.environ.get(JOB_VARIABLE),
+        command=mask(command_line()),
+        cwd=_as_text(Path.cwd()),
+    )
+    with owning() as record.owner:
+        record = _saving(record, run)
+        _begin(record)
+        try:
+            with _saving_progress(record, run, mask):
+                yield run
+        except BaseException as error:
+            run.metadata["error"] = mask(str(error)) or type(error).__name__
+            raise
+        finally:
+            run.metadata["status"], ended = run.status, timestamp()
+            record.state = "succeeded" if run.status == "pass" else "failed"
+            records.put(replace(_saving(record, run), updated_at=ended, finished_at=ended))

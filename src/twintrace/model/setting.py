@@ -31,7 +31,7 @@ class Route(Written):
     """Requests that are slowed, failed or answered by the scenario. With only a delay, the server still answers."""
 
     url: Text
-    method: Text | None = None
+    method: Annotated[str, Meta(pattern=r"^[A-Za-z-]+$")] | None = None
     times: Annotated[int, Meta(ge=1)] | None = None
     delay_ms: Ms | None = None
     fail: bool = False

@@ -1,0 +1,8 @@
+"""`twintrace activity`."""
+
+import click
+
+
+@click.group()
+def activity() -> None:
+    pass

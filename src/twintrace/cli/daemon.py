@@ -1,0 +1,8 @@
+"""`twintrace daemon`."""
+
+import click
+
+
+@click.group()
+def daemon() -> None:
+    pass

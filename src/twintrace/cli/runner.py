@@ -1,0 +1,8 @@
+"""`twintrace runner`."""
+
+import click
+
+
+@click.group()
+def runner() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""`twintrace runs`."""
+
+import click
+
+
+@click.group()
+def runs() -> None:
+    pass

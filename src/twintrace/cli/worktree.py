@@ -1,0 +1,8 @@
+"""`twintrace worktree`."""
+
+import click
+
+
+@click.group()
+def worktree() -> None:
+    pass

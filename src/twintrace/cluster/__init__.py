@@ -1,0 +1,1 @@
+"""The daemon and runners. Only this package imports Dask."""

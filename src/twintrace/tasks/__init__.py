@@ -1,0 +1,1 @@
+"""Agent tasks, and the worktrees that they work in."""
