@@ -38,7 +38,6 @@ class Firefox(FirefoxInput):
         self._mode = mode
         self._tab = self._user_context = ""
         self._preloaded: list[str] = []
-        self._documents = 0
         self._scale: float = 1
 
     def _port(self, browser: Child, home: Path) -> int:
@@ -83,9 +82,7 @@ class Firefox(FirefoxInput):
 
     def _handle(self, event: str, parameters: Parameters) -> None:
         if parameters["context"] == self._tab:
-            self._url = parameters["url"]
-            self._documents += 1
-            self._proxy.loads.let_go()
+            self._arrived_at(parameters["url"])
 
     def _wipe(self, visit: Visit) -> None:
         """A new tab has no history, session storage or mouse. A new user context costs a process, so that is rare."""

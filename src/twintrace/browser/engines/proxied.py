@@ -43,6 +43,7 @@ class Proxied(ABC):
         self._closed = False
         self._started_for: object = None
         self._log = Path()
+        self._documents = self._answering_document = 0
         self._version = self._url = self._origin = ""
 
     @abstractmethod
@@ -120,6 +121,11 @@ class Proxied(ABC):
         self._proxy.visit, self._origin = visit, ""
         self._load(visit)
 
+    def _arrived_at(self, url: str) -> None:
+        self._url = url
+        self._documents += 1
+        self._proxy.loads.let_go()
+
     def _state(self, caveat: str) -> None:
         if visit := self._proxy.visit:
             visit.caveats.add(caveat)
@@ -141,6 +147,7 @@ class Proxied(ABC):
                 continue
             finally:
                 self._check_origin()
+            self._answering_document = self._documents
             self._origin = self._origin or origin_of(self._url)
             return text
 
@@ -153,7 +160,9 @@ class Proxied(ABC):
         return self._proxy.loads.count
 
     def hold_loads(self) -> None:
-        self._proxy.loads.hold()
+        # A document that has come since would never finish loading.
+        if self._documents == self._answering_document:
+            self._proxy.loads.hold()
 
     def await_loads(self) -> bool:
         """Only one goes through. The page catches up and asks again, so two can never race."""
@@ -169,7 +178,7 @@ class Proxied(ABC):
         """
         script = f"""new Promise((done) => {{
           const socket = new WebSocket("ws://127.0.0.1:{self._proxy.port}{PING_PATH}");
-          socket.onopen = socket.onerror = () => done("");
+          socket.onopen = socket.onclose = () => {{ socket.close(); done(""); }};
         }}).catch(() => "")"""
         with suppress(NavigatedError):
             self._evaluate(script, isolated=True)

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import select
 import socket
 import threading
@@ -26,7 +27,7 @@ _CHUNK_BYTES = 1 << 16
 _TLS_HANDSHAKE = b"\x16"
 _WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 _HOP_BY_HOP = ("connection", "keep-alive", "proxy-connection", "transfer-encoding")
-_LOADS = ("script", "style", "image", "font")
+_LOADS = ("script", "style", "image", "font", "iframe")
 
 
 class Proxy(ThreadingTCPServer):
@@ -77,9 +78,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self) -> None:
         self.close_connection = True
+        # A request for a WebSocket may come as it would to the server itself.
+        if self.path.startswith("/"):
+            self.path = f"http://{self.headers['Host']}{self.path}"
+        self.path = re.sub("^ws:", "http:", self.path)
         if self.path.endswith(BLANK_PATH):
             self._blank()
-        elif self.path == PING_PATH:
+        elif self.path.endswith(PING_PATH):
             self._accept_socket()
         elif not self.path.startswith("http://") or not self._allowed(self.command, self.path):
             return
@@ -114,6 +119,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Connection", "Upgrade")
         self.send_header("Sec-WebSocket-Accept", base64.b64encode(hashlib.sha1(key).digest()).decode())
         self.end_headers()
+        # Firefox tells the page nothing of a socket that closes as it opens.
+        self.connection.recv(_CHUNK_BYTES)
 
     def _body(self) -> bytes:
         return self.rfile.read(int(self.headers.get("Content-Length", 0)))

@@ -57,7 +57,6 @@ class WebKit(Proxied):
         super().__init__(library, agent)
         self._xvfb = xvfb
         self._mode = mode
-        self._documents = 0
 
     def _open_screen(self, home: Path) -> dict[str, str]:
         authority = home / "Xauthority"
@@ -89,7 +88,6 @@ class WebKit(Proxied):
         process = self._spawn(command, home, environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE).process
         assert isinstance(process.stdin, io.FileIO) and isinstance(process.stdout, io.FileIO)
         self._commands, self._answers = process.stdin, io.BufferedReader(process.stdout)
-        self._documents = 0
         self._picture = home / "picture.png"
         self._version = self._call(
             "start",
@@ -116,9 +114,8 @@ class WebKit(Proxied):
         if answer["crashed"]:
             self.usable = False
             raise PageError("the page crashed")
-        if answer["documents"] != self._documents:
-            self._url, self._documents = answer["url"], answer["documents"]
-            self._proxy.loads.let_go()
+        for url in answer["arrivals"]:
+            self._arrived_at(url)
         for feature in answer["lacked"]:
             self._state(f"The page asked for {feature}, which WebKit does not show here.")
         if "error" in answer:

@@ -29,8 +29,9 @@ class Shell:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._view = 0
-        self.url = self.failure = ""
-        self.documents = 0
+        self.failure = ""
+        self.arrivals: list[str] = []
+        """The documents that have come since the last answer."""
         self.crashed = False
         self.lacked: list[str] = []
         self._signals = {
@@ -121,8 +122,7 @@ class Shell:
 
     def _load_changed(self, view: int, stage: int | None) -> None:
         if view == self._view and (stage or 0) & 0xFF == _COMMITTED:
-            self.url = self._library.webkit_web_view_get_uri(view, gives=c_char_p).decode()
-            self.documents += 1
+            self.arrivals.append(self._library.webkit_web_view_get_uri(view, gives=c_char_p).decode())
 
     def _load_failed(self, view: int, stage: int, url: int, error: int) -> None:
         self.failure = error_message(error)
@@ -174,20 +174,20 @@ class Shell:
         self._navigate(url, or_fail=True)
 
     def _navigate(self, url: str, *, or_fail: bool = False) -> None:
-        before, self.failure = self.documents, ""
+        before, self.failure = len(self.arrivals), ""
         self._library.webkit_web_view_load_uri(self._view, url)
-        self._library.run_until(lambda: self.documents != before or self.crashed or (or_fail and self.failure))
+        self._library.run_until(lambda: len(self.arrivals) != before or self.crashed or (or_fail and self.failure))
         if or_fail and self.failure:
             raise LibraryError(self.failure)
 
     def evaluate(self, script: str, world: str | None = None) -> str | None:
         """None if the document went away first."""
-        library, before = self._library, self.documents
+        library, before = self._library, len(self.arrivals)
         value = library.wait(
             "webkit_web_view_call_async_javascript_function",
             self._view,
             *(f"return {script}", -1, None, world, None),
-            unless=lambda: self.documents != before or self.crashed,
+            unless=lambda: len(self.arrivals) != before or self.crashed,
         )
         if not value:
             return None
@@ -234,9 +234,9 @@ def main(path: str) -> None:
             answer["value"] = getattr(shell if hasattr(shell, name) else shell.input, name)(*arguments)
         except LibraryError as error:
             answer["error"] = str(error)
-        state = {each: getattr(shell, each) for each in ("url", "documents", "crashed", "lacked")}
+        state = {each: getattr(shell, each) for each in ("arrivals", "crashed", "lacked")}
         print(json.dumps(answer | state), file=answers, flush=True)
-        shell.lacked.clear()
+        shell.arrivals, shell.lacked = [], []
 
 
 if __name__ == "__main__":
