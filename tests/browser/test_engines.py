@@ -122,6 +122,11 @@ def test_keys_clicks_the_wheel_and_history(browser):
     assert "no earlier page" in browser.play("", act(0, "back")).stopped
 
 
+def test_tab_leaves_the_page_and_comes_round_again(browser):
+    html = """<button onfocus="log.push('first')">a</button><button onfocus="log.push('last')">b</button>"""
+    assert browser.play(html, *[act(0, "press", key="Tab")] * 4).log == ["first", "last", "first"]
+
+
 def test_a_cancelled_touch_is_imitated_and_stated(browser):
     played = browser.play(
         """<div style="position: fixed; inset: 0; touch-action: none"></div><script>
@@ -159,6 +164,13 @@ def test_the_window_is_exact_however_narrow_and_is_pictured(browser):
     assert (picture.size, picture.getpixel((100, 1250))) == ((240, 1300), (0, 0, 255))
 
 
+def test_a_view_transition_runs_or_is_said_not_to(browser, engine):
+    script = "document.startViewTransition(() => log.push('updated')).finished.then(() => log.push('finished'))"
+    played = browser.play(f'<button onclick="{script}">Go</button>', GO, job={"shoot": Shoot()})
+    assert played.log == ["updated", "finished"]
+    assert any("view transition" in note for note in played.recording.notes) == (engine == "webkit")
+
+
 def test_navigation_carries_the_replay_on_and_leaving_stops_it(browser):
     files = {"next.html": "<button onclick='log = [performance.now()]'>Go</button>"}
     link = act(0, "activate", "a")
@@ -166,6 +178,7 @@ def test_navigation_carries_the_replay_on_and_leaving_stops_it(browser):
     with witness() as (url, _):
         assert browser.play(f'<a href="{url}">Out</a>', link).stopped == f"the page left for {url}"
     assert "could not be loaded: Connection refused" in browser.play("", job={"url": f"{url}/"}).stopped
+    assert browser.play("", path="/absent.html").stopped.endswith("/absent.html answered 404")
 
 
 LOOK = """<script>log.push(localStorage.length, sessionStorage.length, document.cookie, name, history.length, history.state);

@@ -83,6 +83,9 @@ class FirefoxInput(Proxied):
             self._imitate()
 
     def press_keys(self, chord: list[Key]) -> None:
+        if chord[-1].key == "Tab":
+            # Focus that has left by the last control comes back by the first, as in the other engines.
+            self.evaluate("(document.hasFocus() || window.focus(), '')")
         strokes = [("keyDown", key) for key in chord] + [("keyUp", key) for key in reversed(chord)]
         actions = [{"type": kind, "value": _character(key)} for kind, key in strokes]
         self._perform({"type": "key", "id": "keyboard", "actions": actions})

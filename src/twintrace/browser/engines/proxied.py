@@ -24,6 +24,11 @@ START_SECONDS = 60
 
 # These would lead a browser to the user's desktop, settings or proxy.
 _DESKTOP = ("XDG_", "GTK_", "GDK_", "WAYLAND_", "MOZ_", "DISPLAY")
+_NO_DESKTOP_SERVICES = {
+    "DBUS_SESSION_BUS_ADDRESS": "disabled:",
+    "DBUS_SYSTEM_BUS_ADDRESS": "disabled:",
+    "NO_AT_BRIDGE": "1",
+}
 
 
 class NavigatedError(Exception):
@@ -72,7 +77,7 @@ class Proxied(ABC):
             for name, value in os.environ.items()
             if not name.startswith(_DESKTOP) and not name.lower().endswith("_proxy")
         }
-        private = {"HOME": str(home), "TMPDIR": str(home), "DBUS_SESSION_BUS_ADDRESS": "disabled:", "NO_AT_BRIDGE": "1"}
+        private = {"HOME": str(home), "TMPDIR": str(home), **_NO_DESKTOP_SERVICES}
         with self._lock, self._log.open("ab") as log:
             # The guard of a child removes the folder, so even a closed engine starts one.
             child = Child(

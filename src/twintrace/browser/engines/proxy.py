@@ -184,6 +184,8 @@ class _Handler(BaseHTTPRequestHandler):
         is_encrypted = opening.startswith(_TLS_HANDSHAKE)
         url = f"https://{self.path.removesuffix(':443')}" if is_encrypted else f"http://{self.path}"
         if opening and self._allowed("encrypted requests for" if is_encrypted else "GET", url):
+            if is_encrypted and (visit := self.server.visit):
+                visit.caveats.add(f"Files from {url} loaded in real time: only Chromium can hold what is encrypted.")
             self._join(url, opening)
 
     def _join(self, url: str, opening: bytes) -> None:

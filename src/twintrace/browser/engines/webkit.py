@@ -137,9 +137,14 @@ class WebKit(Proxied):
                 f"WebKit scales only by whole numbers, so deviceScaleFactor was {round(scale)} and not {scale}."
             )
         try:
-            self._call("load", visit.url, [_BINDINGS, self._agent, *visit.scripts], visit.cookies, seconds=LOAD_SECONDS)
+            status = self._call(
+                "load", visit.url, [_BINDINGS, self._agent, *visit.scripts], visit.cookies, seconds=LOAD_SECONDS
+            )
         except _RefusedError as error:
             raise self._unreachable(visit.url, str(error)) from None
+        # WebKit does not tell the page, so the agent cannot check.
+        if status >= 400:
+            raise PageError(f"{self._url} answered {status}")
 
     def _evaluate(self, script: str, *, isolated: bool = False) -> str:
         try:

@@ -23,6 +23,11 @@ _READABLE_OR_CLOSED = 1 | 16
 _SAME_SITE = {"None": 0, "Lax": 1, "Strict": 2}
 # A scroll bar would take the presses at the edge of the window, and fade in real time.
 _STYLE = "* { scrollbar-width: none !important }"
+_DARK_CANVAS = 0x12 / 0xFF
+_WANTS_DARK_CANVAS = """((scheme) =>
+  scheme.includes("dark") && (!scheme.includes("light") || matchMedia("(prefers-color-scheme: dark)").matches)
+)(getComputedStyle(document.documentElement).colorScheme + document.querySelector("meta[name=color-scheme]")?.content)
+"""
 
 
 class Shell:
@@ -102,8 +107,11 @@ class Shell:
 
     def _render(self, *_: int) -> None:
         """WebKit renders 60 times a second, but at once when its background has been changed, even if back again."""
-        for grey in (0.99, 1):
-            self._library.webkit_web_view_set_background_color(self._view, (c_double * 4)(grey, grey, grey, 1))
+        self._set_background(0.99)
+        self._set_background(1)
+
+    def _set_background(self, grey: float) -> None:
+        self._library.webkit_web_view_set_background_color(self._view, (c_double * 4)(grey, grey, grey, 1))
 
     def _repoint(self, *_: int) -> None:
         self.input.repoint()
@@ -157,7 +165,8 @@ class Shell:
             library.wait("webkit_website_data_manager_clear", self._data, _ALL_BUT_CACHES, 0)
         self.input = GdkInput(library, self._view, self._await_page)
 
-    def load(self, url: str, scripts: list[str], cookies: list[dict[str, Any]]) -> None:
+    def load(self, url: str, scripts: list[str], cookies: list[dict[str, Any]]) -> int:
+        """Gives the status of the response."""
         library = self._library
         library.webkit_user_content_manager_remove_all_scripts(self._content)
         for source in scripts:
@@ -172,6 +181,8 @@ class Shell:
             library.wait("webkit_cookie_manager_add_cookie", self._cookies, cookie)
             library.soup_cookie_free(cookie)
         self._navigate(url, or_fail=True)
+        response = library.webkit_web_resource_get_response(library.webkit_web_view_get_main_resource(self._view))
+        return int(library.webkit_uri_response_get_status_code(response, gives=c_int)) if response else 0
 
     def _navigate(self, url: str, *, or_fail: bool = False) -> None:
         before, self.failure = len(self.arrivals), ""
@@ -207,6 +218,8 @@ class Shell:
         library.gtk_widget_size_allocate(self._view, (c_int * 4)(0, 0, width, height))
 
     def screenshot(self, path: str) -> None:
+        # WebKitGTK leaves the canvas white even under a page that has asked for a dark one.
+        self._set_background(_DARK_CANVAS if self.evaluate(_WANTS_DARK_CANVAS, "twintrace") == "true" else 1)
         surface = self._library.wait("webkit_web_view_get_snapshot", self._view, 0, 0)
         self._library.cairo_surface_write_to_png(surface, path)
         self._library.cairo_surface_destroy(surface)
