@@ -1,0 +1,70 @@
+"""Asking a daemon's read-only routes, which takes no Dask."""
+
+import http.client
+import ssl
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+
+from twintrace.cluster.credentials import Credentials
+from twintrace.host.files import INPUT_LIMIT
+from twintrace.model.cluster import Status, joined
+from twintrace.model.errors import InvalidError
+
+Answer = TypeVar("Answer")
+
+
+class UnreachableError(InvalidError):
+    """A daemon did not answer, which says nothing about its jobs."""
+
+
+def parse_address(text: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(text if "://" in text else f"https://{text}")
+        if parts.scheme == "https" and parts.hostname and parts.port and parts.hostname.encode("idna"):
+            return parts.hostname, parts.port
+    except ValueError:
+        pass
+    raise InvalidError(f"`{text}` is not HOST:PORT; `twintrace daemon status` on that machine gives the address")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+    credentials: Credentials
+
+    @property
+    def address(self) -> str:
+        return joined(self.host, self.port)
+
+    def get(self, route: str, shape: type[Answer], timeout_seconds: float) -> Answer:
+        context = self.credentials.context()
+        try:
+            with closing(
+                http.client.HTTPSConnection(self.host, self.port, timeout=timeout_seconds, context=context)
+            ) as connection:
+                connection.request("GET", route)
+                response = connection.getresponse()
+                body = response.read(INPUT_LIMIT)
+        except TimeoutError:
+            raise UnreachableError(f"{self.address} did not answer within {timeout_seconds:g} s") from None
+        except ssl.SSLError as error:
+            raise InvalidError(
+                f"{self.address} and the certificates in {self.credentials.folder} do not belong together "
+                f"({error.reason})"
+            ) from None
+        except (OSError, http.client.HTTPException) as error:
+            raise UnreachableError(f"cannot reach {self.address}: {getattr(error, 'strerror', '') or error}") from None
+        if response.status != 200:
+            raise InvalidError(f"{self.address} answered {response.status}: {body[:300].decode(errors='replace')}")
+        try:
+            return msgspec.json.decode(body, type=shape)
+        except msgspec.DecodeError as error:
+            raise InvalidError(f"{self.address} gave an answer that this twintrace cannot read: {error}") from None
+
+    def status(self, timeout_seconds: float = 15) -> Status:
+        return self.get("/status", Status, timeout_seconds)

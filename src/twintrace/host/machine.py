@@ -1,0 +1,47 @@
+"""Taking turns on this machine, so that timed work has it to itself. The locks are files in the data folder."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from twintrace.host.locks import lock
+from twintrace.host.places import data_folder
+
+Check = Callable[[], None]
+"""Is called from time to time during a wait, and ends it by raising."""
+
+_SECONDS_BETWEEN_TRIES = 0.1
+
+
+@contextmanager
+def _locked(path: Path, shared: bool, check: Check | None) -> Iterator[None]:
+    while True:
+        with lock(path, shared=shared, wait=check is None) as had:
+            if had:
+                yield
+                return
+        if check:
+            check()
+        time.sleep(_SECONDS_BETWEEN_TRIES)
+
+
+@contextmanager
+def turn(name: str, *, shared: bool, check: Check | None = None) -> Iterator[None]:
+    """Whoever waits does so in the one doorway, so that a stream of sharers cannot keep the lock from the others.
+
+    A holder must therefore never wait for work that asks for the same lock.
+    """
+    folder = data_folder() / "machine"
+    with ExitStack() as held:
+        with _locked(folder / f"{name}.doorway", False, check):
+            held.enter_context(_locked(folder / name, shared, check))
+        yield
+
+
+def sharing(check: Check | None = None) -> AbstractContextManager[None]:
+    return turn("cores", shared=True, check=check)
+
+
+def alone(check: Check | None = None) -> AbstractContextManager[None]:
+    return turn("cores", shared=False, check=check)
