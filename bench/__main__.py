@@ -5,7 +5,9 @@ import os
 import tempfile
 from pathlib import Path
 
+import engines
 import exploring
+import overview
 import replaying
 import suites
 import tracing
@@ -14,7 +16,8 @@ from measure import print_table
 
 TIMED = {"replay": replaying.one_replay, "commands": replaying.commands, "scale": replaying.scale}
 TIMED |= {"memory": replaying.memory, "trace": tracing.overhead, "large": tracing.large, "stamps": tracing.stamping}
-TIMED |= {"report": viewing.reports, "suite": suites.hundred}
+TIMED |= {"report": viewing.reports, "suite": suites.hundred, "engines": engines.replays}
+TIMED |= {"activity": overview.activity}
 SECTIONS = [*TIMED, "explore"]
 
 parser = argparse.ArgumentParser(prog="bench", description=__doc__)

@@ -7,9 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from twintrace.api.activity import list_activity, show_activity, watch_activity
     from twintrace.api.comparing import compare_files, compare_targets, compare_variant, reduce_patch, variant_matrix
     from twintrace.api.exploring import explore
     from twintrace.api.exporting import export
+    from twintrace.api.initialising import init
     from twintrace.api.reducing import reduce
     from twintrace.api.reports import junit, markdown
     from twintrace.api.running import replay, run
@@ -31,7 +33,9 @@ __all__ = [
     "compare_variant",
     "explore",
     "export",
+    "init",
     "junit",
+    "list_activity",
     "markdown",
     "matrix",
     "observe",
@@ -41,11 +45,16 @@ __all__ = [
     "replay",
     "run",
     "run_suite",
+    "show_activity",
     "trace",
     "trace_repeatedly",
     "variant_matrix",
+    "watch_activity",
 ]
-_HOMES = ("tracing", "comparing", "timing", "running", "suites", "reducing", "exploring", "reports", "exporting")
+_HOMES = (
+    *("activity", "tracing", "comparing", "timing", "running", "suites", "reducing", "exploring"),
+    *("reports", "exporting", "initialising"),
+)
 
 
 def __getattr__(name: str) -> object:

@@ -69,6 +69,7 @@ def explore(
                 result.findings += _saved(confirmed, stage, builds, access, out, result)
                 write_atomically(out / EXPLORATION, encode(result))
 
+            record.progress = lambda: f"{result.effort}, {len(result.findings)} found"
             search = Search(stage, start, result, cancelled, keep, lambda: on_progress(result))
             if given:
                 search.follow_up(stage.start("candidate", given).result())

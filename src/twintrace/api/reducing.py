@@ -64,6 +64,7 @@ def reduce(
             def save_progress(attempts: list[Attempt], actions_left: int) -> None:
                 progress.attempts = attempts
                 folder.write({PROGRESS: encode(progress, indent=0)})
+                record.progress = f"attempt {len(attempts)}, actions left: {actions_left}"
                 on_progress(attempts, actions_left)
 
             with staged_again(manifest, access) as stage:

@@ -99,7 +99,9 @@ def run(
         recorded("run", scenario=scenario.id, out=str(out.absolute())) as record,
     ):
         folder.check_usable()
+        record.progress = "starting the builds"
         with staged(builds, scenario.timing.mode, allowlist, access) as stage:
+            record.progress = f"replaying {scenario.id}"
             played = stage.play(scenario, screenshots=screenshots)
         if holds_suite(out):
             folder.notes += remove_suite(out)

@@ -16,7 +16,7 @@ from twintrace.browser.builds import Build
 from twintrace.host.files import write_atomically
 from twintrace.host.git import checkout_state
 from twintrace.host.run_folder import RunFolder
-from twintrace.host.store import command_line, recorded
+from twintrace.host.store import command_line, note_progress, recorded
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Side
@@ -129,6 +129,7 @@ def _play(groups: list[tuple[int, _Work]], shared: SharedStage, threads: ExitSta
             for future in as_completed(playing):
                 future.result()
                 done += 1
+                note_progress(f"{done} of {total} scenarios")
                 on_progress(playing[future], done, total)
         finally:
             executor.shutdown(wait=False, cancel_futures=True)

@@ -62,7 +62,8 @@ def bench(
     with recorded("bench") as record, tempfile.TemporaryDirectory() as scratch:
 
         def run(side: int, is_warmup: bool) -> Measures:
-            progress("warming up" if is_warmup else f"pair {len(samples[side]) + 1}")
+            record.progress = "warming up" if is_warmup else f"pair {len(samples[side]) + 1}"
+            progress(record.progress)
             measures = measure_command((baseline, candidate)[side], prepare, definitions, Path(scratch), timeout)
             samples[side].extend([] if is_warmup else [measures])
             return measures
@@ -118,7 +119,8 @@ def perf(
 
         def run(number: int, is_warmup: bool) -> Measures:
             side = list(builds)[number]
-            progress(f"{side}: {'warming up' if is_warmup else f'run {len(raw[side]) + 1}'}")
+            record.progress = f"{side}: {'warming up' if is_warmup else f'run {len(raw[side]) + 1}'}"
+            progress(record.progress)
             recording = stage.pool.submit(LatencyJob(scenario, stage.sites[side])).result().recording
             if recording.invalid:
                 raise InvalidError(f"the {side} could not complete the scenario: {recording.invalid.reason}")

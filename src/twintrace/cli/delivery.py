@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from twintrace.api import folders
-from twintrace.cli.options import json_option, junit_option, single_file_option
+from twintrace.cli.options import json_option
 from twintrace.cli.output import echo, echo_json
+from twintrace.cli.report_options import junit_option, single_file_option
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""Prints a workload command's result: Homeboy's JSON envelope when piped, and text on a terminal."""
+"""Prints a command's result: Homeboy's JSON envelope when piped, and text on a terminal."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Any, NoReturn
@@ -9,11 +9,12 @@ from typing import Any, NoReturn
 import click
 import msgspec
 
-from twintrace.cli.options import junit_option, single_file_option
 from twintrace.cli.output import echo, echo_json, harmless
+from twintrace.cli.report_options import PATH, junit_option, single_file_option
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
-from twintrace.model.workload import Json, RunOutput
+
+Json = dict[str, Any]
 
 
 class Printer(msgspec.Struct, frozen=True):
@@ -33,17 +34,28 @@ class Printer(msgspec.Struct, frozen=True):
     def _wants_text(self) -> bool:
         return self.form == "text" or (self.form is None and sys.stdout.isatty())
 
-    def perform(self, work: Callable[[], Any], operation: str | None = None, *, summary_only: bool = False) -> NoReturn:
+    def perform(
+        self,
+        work: Callable[[], Any],
+        operation: str | None = None,
+        *,
+        summary_only: bool = False,
+        text: Callable[[Any], Iterable[str]] | None = None,
+        beside: Callable[[Any], Json] = lambda result: {},
+    ) -> NoReturn:
+        """`text` gives the lines for a terminal, in place of Markdown. `beside` gives more members of the envelope."""
         try:
             result = work()
         except OSError as error:
             self._fail(InvalidError(str(error), "internal.io_error"), operation)
         except InvalidError as error:
             self._fail(error, operation)
-        code = (result.get("exit_code") if isinstance(result, dict) else result.exit_code) or 0
-        data = result.payload() if isinstance(result, RunOutput) else result
+        code = (result.get("exit_code") if isinstance(result, dict) else getattr(result, "exit_code", 0)) or 0
+        # A single trace, whose type is not imported since `activity` must start quickly.
+        is_a_trace = hasattr(result, "payload")
+        data = result.payload() if is_a_trace else result
         if self.output:
-            self._save(self._envelope(code, operation, data=data))
+            self._save(self._envelope(code, operation, data=data, **beside(result)))
         if self.junit:
             from twintrace.api.reports import write_junit
 
@@ -56,12 +68,14 @@ class Printer(msgspec.Struct, frozen=True):
             echo(f"Report: {write_trace_report(result, self.single_file)}", error=self.report == "markdown")
         if self.report or self.single_file:
             sys.exit(code)
-        if self._wants_text() and not summary_only:
+        if self._wants_text() and text:
+            echo("\n".join(text(result)))
+        elif self._wants_text() and not summary_only:
             self._print_text(result)
         else:
             echo_json(
                 self._envelope(
-                    code, operation, data=result.summary() if summary_only and isinstance(result, RunOutput) else data
+                    code, operation, data=result.summary() if summary_only and is_a_trace else data, **beside(result)
                 )
             )
         sys.exit(code)
@@ -103,35 +117,25 @@ class Printer(msgspec.Struct, frozen=True):
         sys.exit(error.exit_code)
 
 
-def printer_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Passes them to the command as one `printer`."""
+def plain_printer_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Passes them to the command as one `printer`. Those given to its group count too."""
 
     @click.option("--json", "form", flag_value="json", help="Print the JSON envelope.  [default when piped]")
     @click.option("--text", "form", flag_value="text", help="Print readable text.  [default on a terminal]")
-    @click.option("--report", type=click.Choice(["markdown", "html"]), help="Print Markdown, or write a web page.")
-    @single_file_option
-    @junit_option
-    @click.option("--output", type=click.Path(path_type=Path), help="Also write the JSON envelope to this file.")
+    @click.option("--output", type=PATH, help="Also write the JSON envelope to this file.")
     @wraps(command)
-    def with_printer(
-        form: str | None,
-        report: str | None,
-        output: Path | None,
-        junit: Path | None,
-        single_file: Path | None,
-        **rest: Any,
-    ) -> None:
-        root = click.get_current_context().find_root()
-        command(
-            printer=Printer(
-                str(root.invoked_subcommand),
-                form or None,
-                report,
-                output or root.params.get("output"),
-                junit,
-                single_file,
-            ),
-            **rest,
-        )
+    def with_printer(form: str | None, output: Path | None, **rest: Any) -> None:
+        context = click.get_current_context()
+        root, group = context.find_root(), (context.parent or context).params
+        form, output = form or group.get("form") or None, output or group.get("output") or root.params.get("output")
+        report, junit, single_file = (rest.pop(name, None) for name in ("report", "junit", "single_file"))
+        command(printer=Printer(str(root.invoked_subcommand), form, report, output, junit, single_file), **rest)
 
     return with_printer
+
+
+def printer_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The same, for a result that can also be a report."""
+    words = "Print Markdown, or write a web page."
+    report_option = click.option("--report", type=click.Choice(["markdown", "html"]), help=words)
+    return report_option(single_file_option(junit_option(plain_printer_options(command))))

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial, wraps
-from pathlib import Path
 from typing import Any
 
 import click
 
 from twintrace.api.inputs import DEFAULT_ACCEPTED, DEFAULT_REGISTRY
 from twintrace.cli.output import echo
-
-PATH = click.Path(path_type=Path)
+from twintrace.cli.report_options import PATH as PATH
 
 run_folder_argument = click.argument("run_folder", type=PATH)
 baseline_option = click.option(
@@ -30,24 +28,6 @@ def _remember_json(context: click.Context, _: click.Parameter, wanted: bool) -> 
 
 
 json_option = click.option("--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON object.")
-
-
-def _claim_junit(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
-    """Until there is a result the file holds an error, so that not even a killed command leaves an old pass."""
-    context.meta["junit"] = path
-    if path and not context.resilient_parsing:
-        from twintrace.api.reports import write_junit_error
-
-        write_junit_error(str(context.info_name), "The command did not finish.", path)
-    return path
-
-
-junit_option = click.option(
-    "--junit", type=PATH, metavar="FILE", callback=_claim_junit, help="Also write the result as JUnit XML."
-)
-single_file_option = click.option(
-    "--single-file", type=PATH, metavar="FILE", help="Also write the report as one HTML file."
-)
 
 
 def build_options(command: Callable[..., None]) -> Callable[..., None]:

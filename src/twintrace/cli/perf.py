@@ -11,9 +11,10 @@ from twintrace.api.staging import Access
 from twintrace.api.timing import Rules
 from twintrace.api.trace_reports import write_trace_report
 from twintrace.cli.bench import rules_options
-from twintrace.cli.options import PATH, access_options, browser_option, json_option, junit_option, single_file_option
+from twintrace.cli.options import PATH, access_options, browser_option, json_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import status_line
+from twintrace.cli.report_options import junit_option, single_file_option
 
 _ENOUGH_RUNS = 5
 

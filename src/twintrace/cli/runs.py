@@ -1,8 +1,89 @@
 """`twintrace runs`."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import click
+
+from twintrace.api import runs as api
+from twintrace.cli.durations import parse_duration
+from twintrace.cli.envelope import Printer, plain_printer_options
+from twintrace.cli.tables import aligned
+from twintrace.core.words import counted
+
+_COLUMNS = ("id", "kind", "status", "started_at", "command")
+_identifier = click.argument("identifier", metavar="ID")
 
 
 @click.group()
 def runs() -> None:
-    pass
+    """Look at the record of each run, and tidy up."""
+
+
+@runs.command("list")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True)
+@click.option("--kind", help="Only those of one command, such as trace.")
+@plain_printer_options
+def list_all(limit: int, kind: str | None, printer: Printer) -> None:
+    """List the latest runs."""
+
+    def lines(result: dict[str, Any]) -> list[str]:
+        return aligned([_COLUMNS, *([run[name] for name in _COLUMNS] for run in result["runs"])])
+
+    printer.perform(lambda: api.list_runs(limit, kind), "list", text=lines)
+
+
+@runs.command()
+@_identifier
+@plain_printer_options
+def show(identifier: str, printer: Printer) -> None:
+    """Show a run's record."""
+
+    def lines(result: dict[str, Any]) -> list[str]:
+        facts = result["run"] | result["run"]["metadata"]
+        return aligned(fact for fact in facts.items() if isinstance(fact[1], str | int | float))
+
+    printer.perform(lambda: api.show_run(identifier), "show", text=lines)
+
+
+@runs.command()
+@_identifier
+@plain_printer_options
+def artifacts(identifier: str, printer: Printer) -> None:
+    """List the files that a run left."""
+
+    def lines(result: dict[str, Any]) -> Iterator[str]:
+        for artifact in result["artifacts"]:
+            yield f"{artifact['kind']}: {artifact['uri']}" + " (gone)" * (not artifact["exists"])
+            yield from (f"  {file}" for file in artifact["files"] + ["and more"] * artifact["more"])
+        if not result["artifacts"]:
+            yield "It kept no files."
+
+    printer.perform(lambda: api.run_artifacts(identifier), "artifacts", text=lines)
+
+
+@runs.command()
+@plain_printer_options
+def reconcile(printer: Printer) -> None:
+    """Store as stale the runs whose processes have gone."""
+    printer.perform(
+        api.reconcile_runs,
+        "reconcile",
+        text=lambda result: [f"Stored as stale: {counted(result['count'], 'run')}.", *result["reconciled"]],
+    )
+
+
+@runs.command()
+@click.option("--older-than", metavar="DURATION", default="30d", show_default=True)
+@click.option("--apply/--dry-run", default=False, help="Delete, or only say what would go.  [default: dry run]")
+@plain_printer_options
+def prune(older_than: str, apply: bool, printer: Printer) -> None:
+    """Forget old runs and jobs, with the artifacts that they kept. Run folders stay."""
+
+    def lines(result: dict[str, Any]) -> list[str]:
+        what = f"{counted(result['count'], 'record')} and {counted(result['artifact_count'], 'kept artifact')}"
+        return [f"Removed {what}." if apply else f"--apply would remove {what}."]
+
+    printer.perform(
+        lambda: api.prune_runs(parse_duration(older_than, "--older-than"), apply=apply), "prune", text=lines
+    )

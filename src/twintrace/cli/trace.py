@@ -1,6 +1,5 @@
 """`twintrace trace`. Its first word is a component, unless it is one of the reserved ones."""
 
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from msgspec.structs import replace
 
 from twintrace.api import tracing
 from twintrace.api.tracing import Request
+from twintrace.cli.durations import parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import gentle_interrupt, status_line
 from twintrace.model.base import decode
@@ -19,16 +19,7 @@ from twintrace.model.errors import InvalidError
 Options = dict[str, Any]
 
 _PATH = click.Path(path_type=Path)
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _OPERATIONS = ("list", "compare", "compare-variant", "compare-bundle", "matrix", "observe", "overlay-locks", "reduce")
-
-
-def parse_duration(text: str, option: str) -> float:
-    """A bare number is seconds."""
-    match = re.fullmatch(r"([0-9]{1,7}(?:\.[0-9]+)?)(ms|s|m|h|d)?", text.strip())
-    if not match or not float(match[1]) or (option != "--timeout" and not match[2]):
-        raise InvalidError(f"{option} `{text}` must be a positive number and one of ms, s, m, h and d")
-    return min(float(match[1]) * _SECONDS[match[2] or "s"], 10**9)
 
 
 def _pairs(texts: tuple[str, ...], option: str) -> Iterator[tuple[str, str]]:
@@ -70,7 +61,7 @@ def _request(words: list[str], options: Options) -> Request:
         settings=dict(_pairs(options["setting"], "--setting")),
         typed_settings=typed,
         probes=probes,
-        timeout=parse_duration(options["timeout"], "--timeout"),
+        timeout=parse_duration(options["timeout"], "--timeout", bare_unit="s"),
         artifact_root=options["artifact_root"] or click.get_current_context().find_root().params.get("artifact_root"),
         baseline=modes[0] if modes else "compare",
     )

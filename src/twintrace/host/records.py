@@ -76,6 +76,13 @@ def _use_a_log(store: sqlite3.Connection) -> None:
 
 
 @contextmanager
+def empty() -> Iterator[sqlite3.Connection]:
+    with _connected(":memory:") as store:
+        schema.upgrade(store)
+        yield store
+
+
+@contextmanager
 def reading() -> Iterator[sqlite3.Connection]:
     """Changes nothing: a store that is missing, or of an earlier version, is brought up to date in memory."""
     try:

@@ -1,0 +1,133 @@
+"""The records of commands that did work, and what those kept."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from twintrace.host import owners, records
+from twintrace.host.places import data_folder
+from twintrace.model.errors import InvalidError
+from twintrace.model.records import ACTIVE, Record, Reference, Source
+
+Json = dict[str, Any]
+
+_RUNS: Source = "observation.sqlite"
+_MOST_FILES = 200
+
+
+def _row(run: Record) -> Json:
+    status = run.details.get("status") or run.state
+    return {
+        "id": run.id,
+        "kind": run.kind,
+        "status": status,
+        "started_at": run.created_at,
+        "finished_at": run.finished_at,
+    }
+
+
+def list_runs(limit: int = 20, kind: str | None = None) -> Json:
+    query = f"""SELECT {records.COLUMNS} FROM records WHERE source = ?1
+        AND (?2 IS NULL OR json_valid(body) AND json_extract(body, '$.kind') = ?2)
+        ORDER BY sort_at DESC, id DESC LIMIT ?3"""
+    with records.reading() as store:
+        rows = store.execute(query, (_RUNS, kind, limit)).fetchall()
+        runs = [records.as_it_is(store, records.record_from(*row)) for row in rows]
+    return {"command": "runs.list", "count": len(runs), "runs": [_row(run) | {"command": run.command} for run in runs]}
+
+
+def _find(identifier: str) -> Record:
+    if not (run := records.get(_RUNS, identifier.encode(errors="replace").decode())):
+        raise InvalidError(f"no run has the id `{identifier}`; `twintrace runs list` lists them")
+    return run
+
+
+def show_run(identifier: str) -> Json:
+    run = _find(identifier)
+    facts = {"command": run.command, "cwd": run.cwd, "progress": run.progress, "job_id": run.job_id}
+    return {
+        "command": "runs.show",
+        "run": _row(run) | facts | {"metadata": run.details, "artifacts": msgspec.to_builtins(run.artifacts)},
+    }
+
+
+def _path_of(reference: Reference) -> Path | None:
+    parts = urlsplit(reference.uri)
+    return Path(os.fsdecode(unquote_to_bytes(parts.path))) if parts.scheme == "file" else None
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name != "pictures")
+        yield from (os.fsencode(Path(parent, name)).decode(errors="replace") for name in sorted(names))
+
+
+def run_artifacts(identifier: str) -> Json:
+    """A run folder belongs to its project, and may since have been written by a later run."""
+    artifacts = []
+    for reference in _find(identifier).artifacts:
+        path = _path_of(reference)
+        files = list(islice(_files_in(path), _MOST_FILES + 1)) if path else []
+        found = {"exists": bool(path and path.exists()), "files": files[:_MOST_FILES], "more": len(files) > _MOST_FILES}
+        artifacts.append(msgspec.to_builtins(reference) | found)
+    return {"command": "runs.artifacts", "id": identifier, "artifacts": artifacts}
+
+
+def reconcile_runs() -> Json:
+    """Stores as `stale` the runs whose processes have all gone."""
+
+    def closed(run: Record) -> Record | None:
+        return replace(run, state="stale", finished_at=records.timestamp()) if records.is_abandoned(run) else None
+
+    changed = []
+    for run in records.latest(_RUNS, active=True):
+        if run.state == "stale" and records.change(_RUNS, run.id, closed):
+            owners.forget(run.owner)
+            changed.append(run.id)
+    return {"command": "runs.reconcile", "count": len(changed), "reconciled": changed}
+
+
+def _kept_by(record: Record) -> Iterator[Path]:
+    """What twintrace made for this record alone. A run folder is the user's, and so is anything not named for it."""
+    for reference in record.artifacts:
+        path = _path_of(reference)
+        if path and reference.kind == "artifacts" and path.name == record.id:
+            yield path
+        elif path and record.source != _RUNS and path.is_relative_to(data_folder()):
+            yield from islice((each for each in (*reversed(path.parents), path) if each.stem == record.id), 1)
+
+
+def prune_runs(older_than_seconds: float = 30 * 86400, *, apply: bool = False) -> Json:
+    """Forgets the runs and daemon jobs that ended that long ago, with what they kept. Without `apply`, only says so."""
+    limit = datetime.now(UTC) - timedelta(seconds=min(older_than_seconds, 10**9))
+    query = f"SELECT {records.COLUMNS} FROM records WHERE source IN (?, 'daemon.jobs-json') AND sort_at < ?"
+    with records.reading() as store:
+        rows = store.execute(query, (_RUNS, limit.isoformat(timespec="milliseconds")[:-6] + "Z")).fetchall()
+        old = [each for row in rows if (each := records.as_it_is(store, records.record_from(*row))).state not in ACTIVE]
+    kept = [path for record in old for path in _kept_by(record) if os.path.lexists(path)]
+    if apply:
+        # Files first: a record without them says so, but files without a record could never be pruned.
+        for path in kept:
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        with records.writing() as store:
+            store.executemany(
+                "DELETE FROM records WHERE source = ? AND id = ?", [(each.source, each.id) for each in old]
+            )
+        for record in old:
+            if record.state == "stale" and not owners.is_alive(record.owner):
+                owners.forget(record.owner)
+    return {
+        "command": "runs.prune",
+        "applied": apply,
+        "count": len(old),
+        "artifact_count": len(kept),
+        "ids": [each.id for each in old[:_MOST_FILES]],
+    }

@@ -1,0 +1,19 @@
+"""A length of time as an option."""
+
+import re
+
+from twintrace.model.errors import InvalidError
+
+_UNITS = {"ms": 0.001, "s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hrs?|hours?": 3600, "d|days?": 86400}
+_LONGEST_SECONDS = 10**9
+
+
+def parse_duration(text: str, option: str, *, whole: bool = False, bare_unit: str = "") -> float:
+    """In seconds. With `whole`, a fraction is refused. A number alone is refused unless there is a `bare_unit`."""
+    match = re.fullmatch(r"([0-9]{1,9}(\.[0-9]+)?) ?([a-z]*)", text.strip())
+    unit = match and (match[3] or bare_unit)
+    seconds = next((size for names, size in _UNITS.items() if unit and re.fullmatch(names, unit)), 0)
+    if not match or not seconds or not float(match[1]) or (whole and match[2]):
+        number = "whole number" if whole else "number"
+        raise InvalidError(f"{option} `{text}` must be a positive {number} and one of ms, s, m, h and d")
+    return min(float(match[1]) * seconds, _LONGEST_SECONDS)
