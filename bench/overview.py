@@ -40,7 +40,7 @@ def activity(work: Path) -> Iterator[Row]:
         fill(alive)
         floor = partial(subprocess.run, [sys.executable, "-c", IMPORTS], check=True)
         for words, says in (
-            (["activity"], f'"total": {RECORDS}'),
+            (["activity"], f'"total":{RECORDS}'),
             (["activity", "show", "run-000000054321"], "run-000000054321"),
         ):
             ours = seconds(partial(twintrace, *words, says=says), 40)

@@ -7,6 +7,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import uuid
 from contextlib import closing
 
 import psutil
@@ -15,8 +16,9 @@ from support import wait_for
 
 from twintrace.api.activity import list_activity
 from twintrace.host import records
+from twintrace.host.owners import owning
 from twintrace.host.places import data_folder
-from twintrace.model.records import Record
+from twintrace.model.records import Context, Record
 
 WAITING = "until [ -e go ]; do sleep 0.05; done"
 
@@ -131,6 +133,32 @@ def test_the_limit_bounds_the_whole_response_and_text_cannot_steer_a_terminal(tw
     lines = twintrace("activity", "list", "--limit", 1, "--text").out.splitlines()
     assert lines[1].startswith("truncated: 299 more")
     assert lines[3].split("  ")[:3] == ["run-299x", "failed", "a\\x1b[2J b"]
+
+
+def test_the_default_output_is_small_even_when_each_item_is_a_detached_cook(twintrace):
+    with owning() as owner, records.writing() as store:
+        for number in range(30):
+            name, job, now = f"cook-{number:012}-attempt-1-abcdef", str(uuid.uuid4()), records.timestamp()
+            context = Context(repository="/home/someone/projects/shop", worktree=f"shop@twintrace/cook-{number:012}")
+            fields = {
+                "state": "running",
+                "created_at": now,
+                "updated_at": now,
+                "run_id": name,
+                "job_id": job,
+                "owner": owner,
+            }
+            records.insert(
+                store, Record(source="daemon.jobs-json", id=job, kind="agent-task", transport="daemon", **fields)
+            )
+            task = Record(
+                source="agent-task.lifecycle", id=name, kind="agent-task", context=context, progress="x" * 100, **fields
+            )
+            records.insert(store, task)
+        store.commit()
+        result = twintrace("activity")
+    assert [item["state"] for item in data(result)["items"]] == ["running"] * 20
+    assert len(result.out) < 32_000
 
 
 def test_prune_takes_old_runs_and_what_they_kept_but_no_run_folder(twintrace):

@@ -16,7 +16,7 @@ PAGE = """<style>body > * { position: fixed; left: 20px; width: 200px; height: 4
 <button style="top: 100px" onclick="log.push($('input').value)"><b>Sign in</b></button>
 <a href="#" style="top: 150px" onmouseenter="this.title = 'Help'" ondblclick="log.push('twice')">Help</a>
 <p style="top: 200px; user-select: none" onpointermove="event.buttons && log.push('dragged')">Card</p>
-<script>onload = () => setTimeout(() => fetch(`URL/${screenX + outerWidth - innerWidth}/${screenY + outerHeight - innerHeight}`), 500)</script>"""
+<script>onload = () => localStorage.user + document.cookie + location.pathname === "adaid=7/home" && setTimeout(() => fetch(`URL/${screenX + outerWidth - innerWidth}/${screenY + outerHeight - innerHeight}`), 500)</script>"""
 
 
 @pytest.fixture
@@ -32,7 +32,15 @@ def display():
 @pytest.mark.parametrize("ending", ["close the tab", "ctrl-c"])
 def test_what_is_done_in_a_window_becomes_a_scenario_that_does_the_same(twintrace, display, ending):
     with witness() as (url, seen):
-        process = twintrace.start("record", twintrace.page("app", PAGE.replace("URL", url)), DISPLAY=display)
+        stored = [{"origin": "http://localhost", "localStorage": [{"name": "user", "value": "ada"}]}]
+        twintrace.write(
+            "login.json", {"cookies": [{"name": "id", "value": "7", "domain": "localhost"}], "origins": stored}
+        )
+        app, options = (
+            twintrace.page("app", PAGE.replace("URL", url)),
+            ["--storage-state", "login.json", "--path", "/home"],
+        )
+        process = twintrace.start("record", app, *options, DISPLAY=display)
         left, top = map(int, wait_for(lambda: seen, 60)[0].split("/")[1:])
 
         def do(*words, at=None):
@@ -52,6 +60,7 @@ def test_what_is_done_in_a_window_becomes_a_scenario_that_does_the_same(twintrac
 
         scenario = twintrace.read("session.json")
         assert scenario["viewport"] == {"width": 900, "height": 640}
+        assert scenario["path"] == "/home"
         assert "hunter" not in json.dumps(scenario)
         actions = [action for action in scenario["actions"] if action["type"] not in ("hover", "pointerMove")]
         assert [(action["type"], action.get("text") or action.get("key")) for action in actions] == [

@@ -18,12 +18,12 @@ from twintrace.host.files import read_json, write_atomically
 from twintrace.host.run_folder import REDUCED_SCENARIO, REDUCTION, RunFolder
 from twintrace.host.store import command_line, recorded
 from twintrace.model.actions import RequestState
-from twintrace.model.base import convert, encode
+from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.exploration import Acceptance, Accepted, Exploration, Finding
 from twintrace.model.requirements import LatestRequestWins, TransientCleared
 from twintrace.model.results import Side
-from twintrace.model.scenario import Scenario
+from twintrace.model.scenario import Scenario, starting_at
 
 DEFAULT_SECONDS = 30
 SIGN_OUT = r"\b(sign|log)[\s_-]?(me )?(out|off)\b"
@@ -47,12 +47,9 @@ def explore(
 ) -> Exploration:
     """`avoid` holds parts of the names of controls that are never to be touched."""
     given = as_run(load_scenario(start_from), "controlled") if start_from else None
-    start = _start_from(given) if given else as_run(Scenario(id="found", actions=[]))
-    if place := {name: value for name, value in (("path", path), ("story", story)) if value is not None}:
-        if given or len(place) > 1:
-            raise InvalidError("an exploration starts from one of --from, --path and --story")
-        checked = convert({**place, "actions": [{"type": "back", "at": 0}]}, Scenario, "the start")
-        start = replace(start, path=checked.path, story=checked.story)
+    if given and (path or story):
+        raise InvalidError("a scenario says where it starts, so --from goes with neither --path nor --story")
+    start = _start_from(given) if given else as_run(starting_at(Scenario(id="found", actions=[]), path, story))
     builds = resolve_builds(baseline, candidate, access)
     patterns = [SIGN_OUT, *(re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", " ".join(name.split())) for name in avoid)]
     if "" in patterns:

@@ -10,23 +10,26 @@ from pathlib import Path
 
 import msgspec
 
-from twintrace.api.staging import Access, resolve_builds
+from twintrace.api.staging import Access, _with_defaults, resolve_builds
 from twintrace.browser.agent import PageOptions, agent_source, page_scripts
 from twintrace.browser.builds import served
 from twintrace.browser.captured import joined
 from twintrace.browser.engines.find import find_chromium_with_window
 from twintrace.browser.engines.window import Window
+from twintrace.browser.reach import load_reach
 from twintrace.host.files import write_atomically
 from twintrace.model.actions import Action
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
-from twintrace.model.scenario import Scenario, Timing, Viewport
+from twintrace.model.scenario import Scenario, Timing, Viewport, starting_at
 
 
 def record(
     build: str,
     out: Path,
     *,
+    path: str | None = None,
+    story: str | None = None,
     access: Access = Access(),
     cancelled: Callable[[], bool] = lambda: False,
     on_open: Callable[[], None] = lambda: None,
@@ -39,7 +42,10 @@ def record(
     source = resolve_builds(None, build, access)["candidate"]
     for note in source.notes:
         access.on_build(note)
-    blank = Scenario(actions=[], timing=Timing(mode="wall"))
+    access, _ = _with_defaults(access, {"candidate": source})
+    reach = load_reach(access.allow_writes, access.allow_hosts, access.storage_state, None)
+    blank = starting_at(Scenario(actions=[], timing=Timing(mode="wall")), path, story)
+    start = {name: value for name, value in (("path", path), ("story", story)) if value}
     captured: list[Action] = []
     size = (blank.viewport.width, blank.viewport.height)
 
@@ -53,12 +59,18 @@ def record(
     def save() -> list[Action]:
         """After every action, so that nothing is lost however the recording ends."""
         if actions := joined(captured, size):
-            write_atomically(out, encode({"viewport": {"width": size[0], "height": size[1]}, "actions": actions}))
+            write_atomically(
+                out, encode(start | {"viewport": {"width": size[0], "height": size[1]}, "actions": actions})
+            )
         return actions
 
-    with served(source, access.on_build) as url, closing(Window(find_chromium_with_window(), take)) as window:
+    with (
+        served(source, access.on_build) as url,
+        closing(Window(find_chromium_with_window(), take, reach.allowed_hosts)) as window,
+    ):
         began = round(time.time() * 1000)
-        size = window.open(url, [agent_source(), *page_scripts(blank, PageOptions(capturing=True))], Viewport())
+        scripts = [agent_source(), *page_scripts(blank, PageOptions(capturing=True), reach.login)]
+        size = window.open(blank.start_url(url), scripts, Viewport(), reach.login.cookies if reach.login else ())
         on_open()
         window.watch(cancelled)
     if not (actions := save()):

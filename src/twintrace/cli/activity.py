@@ -89,7 +89,9 @@ def _lifted(items: list[Item]) -> dict[str, Any]:
 
 
 def _beside(report: Report) -> dict[str, Any]:
-    return {"summary": _summary(report), "presentation": {"stdout": "\n".join(_lines(report))}} | _lifted(report.items)
+    # What is indented under an item would be in the envelope for the third time.
+    table = "\n".join(line for line in _lines(report) if not line.startswith(" "))
+    return {"summary": _summary(report), "presentation": {"stdout": table}} | _lifted(report.items)
 
 
 _limit_option = click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="How many items.")
@@ -101,7 +103,7 @@ def _list(limit: int, everything: bool, no_runners: bool, printer: Printer, oper
     def work() -> Report:
         return api.list_activity(limit, everything=everything, runners=not no_runners)
 
-    printer.perform(work, operation, text=_lines, beside=_beside)
+    printer.perform(work, operation, text=_lines, beside=_beside, compact=True)
 
 
 @click.group(invoke_without_command=True)

@@ -42,6 +42,7 @@ class Printer(msgspec.Struct, frozen=True):
         summary_only: bool = False,
         text: Callable[[Any], Iterable[str]] | None = None,
         beside: Callable[[Any], Json] = lambda result: {},
+        compact: bool = False,
     ) -> NoReturn:
         """`text` gives the lines for a terminal, in place of Markdown. `beside` gives more members of the envelope."""
         try:
@@ -73,11 +74,8 @@ class Printer(msgspec.Struct, frozen=True):
         elif self._wants_text() and not summary_only:
             self._print_text(result)
         else:
-            echo_json(
-                self._envelope(
-                    code, operation, data=result.summary() if summary_only and is_a_trace else data, **beside(result)
-                )
-            )
+            shown = result.summary() if summary_only and is_a_trace else data
+            echo_json(self._envelope(code, operation, data=shown, **beside(result)), compact=compact)
         sys.exit(code)
 
     def _save(self, envelope: Json) -> None:

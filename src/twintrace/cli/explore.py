@@ -8,7 +8,7 @@ import click
 from twintrace.api import exploring as api
 from twintrace.api.staging import Access
 from twintrace.cli.delivery import Delivery, delivery_options
-from twintrace.cli.options import PATH, access_options, baseline_option, browser_option
+from twintrace.cli.options import PATH, access_options, baseline_option, browser_option, path_option, story_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.cli.progress import gentle_interrupt, status_line
 from twintrace.model.exploration import Exploration
@@ -26,8 +26,8 @@ _SECONDS_BETWEEN_LOG_LINES = 5
 @click.option("--sessions", type=click.IntRange(1), help="How many visits to make, instead of a time.")
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed makes the same sessions.")
 @click.option("--from", "start_from", type=PATH, help="A scenario to start from the end of.")
-@click.option("--path", help="Where in the app to start, such as /settings.")
-@click.option("--story", metavar="ID", help="A story to start at, if the build is a Storybook.")
+@path_option
+@story_option
 @click.option("--avoid", metavar="NAME", multiple=True, help="Never touch a control whose name contains this.")
 @browser_option
 @access_options

@@ -17,6 +17,8 @@ baseline_option = click.option(
 browser_option = click.option(
     "--browser", type=click.Choice(["chromium", "firefox", "webkit"]), default="chromium", help="The engine."
 )
+path_option = click.option("--path", help="Where in the app to start, such as /settings.")
+story_option = click.option("--story", metavar="ID", help="A story to start at, if the build is a Storybook.")
 registry_option = click.option(
     "--registry", type=PATH, default=DEFAULT_REGISTRY, show_default=True, help="Where fixture@build is looked up."
 )
@@ -41,6 +43,10 @@ def build_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--serve-command", metavar="COMMAND", help="Serves a ref on $PORT, in place of --output-dir.")
     @click.option("--api-command", metavar="COMMAND", help="Serves a ref's /api on $PORT.")
     @click.option("--build-env", metavar="NAME", multiple=True, help="A variable that the build depends on.")
+    @click.option(
+        "--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Another machine that it may reach."
+    )
+    @click.option("--storage-state", type=PATH, help="A login: Playwright's file of cookies and storage.")
     @wraps(command)
     def with_access(**options: Any) -> None:
         from dataclasses import fields
@@ -60,10 +66,6 @@ def access_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--allow-writes", is_flag=True, help="Let the page write to servers that twintrace did not start.")
     @click.option("--workers", type=click.IntRange(1, 256), help="How many browsers to use.  [default: one a core]")
     @click.option("--accepted", type=PATH, help=f"Built-in findings that are known.  [default: {DEFAULT_ACCEPTED}]")
-    @click.option(
-        "--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Another machine that it may reach."
-    )
-    @click.option("--storage-state", type=PATH, help="A login: Playwright's file of cookies and storage.")
     @click.option("--har", type=PATH, help="Recorded traffic, which answers fetch and XHR in place of the servers.")
     @wraps(built := build_options(command))
     def with_access(**options: Any) -> None:

@@ -22,5 +22,5 @@ def echo_verdict(verdict: str, exit_code: int, sentence: str) -> None:
     echo(sentence, heading=f"{verdict.upper()}: ", colour=("green", "red", "yellow")[exit_code])
 
 
-def echo_json(value: object) -> None:
-    sys.stdout.buffer.write(encode(value))
+def echo_json(value: object, *, compact: bool = False) -> None:
+    sys.stdout.buffer.write(encode(value, indent=-1 if compact else 2))

@@ -6,7 +6,7 @@ import click
 
 from twintrace.api import recording as api
 from twintrace.api.staging import Access
-from twintrace.cli.options import PATH, build_options
+from twintrace.cli.options import PATH, build_options, path_option, story_option
 from twintrace.cli.output import echo
 from twintrace.cli.progress import gentle_interrupt
 from twintrace.core.words import counted
@@ -15,13 +15,17 @@ from twintrace.core.words import counted
 @click.command()
 @click.argument("build")
 @click.option("--out", type=PATH, default=Path("session.json"), show_default=True, help="The scenario to write.")
+@path_option
+@story_option
 @build_options
-def record(build: str, out: Path, access: Access) -> None:
+def record(build: str, out: Path, path: str | None, story: str | None, access: Access) -> None:
     """Open a build in a window, and write what you do there as a scenario."""
     with gentle_interrupt() as cancelled:
         actions = api.record(
             build,
             out,
+            path=path,
+            story=story,
             access=access,
             cancelled=cancelled,
             on_open=lambda: echo("Recording. Close the window or press Ctrl-C to finish.", error=True),

@@ -90,7 +90,7 @@ def _saving_progress(record: Record, run: RunRecord, mask: Callable[[str], str])
         saved = ""
         while not ended.wait(_PROGRESS_SECONDS):
             if (progress := run.progress if isinstance(run.progress, str) else run.progress()) != saved:
-                saved, words = progress, _as_text(mask(progress))[:200]
+                saved, words = progress, _as_text(mask(progress))[:100]
                 with suppress(InvalidError):
                     records.put(replace(_saving(record, run), progress=words, updated_at=timestamp()))
 

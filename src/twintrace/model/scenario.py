@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from twintrace.core.assertions import TemporalAssertion
 from twintrace.core.spans import SpanDefinition
 from twintrace.model.actions import Action, Pixels, PointerCancel, PointerDown, PointerUp, Press
-from twintrace.model.base import Ms, Name, State, Text, Written, decode
+from twintrace.model.base import Ms, Name, State, Text, Written, convert, decode
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.keys import parse_chord
 from twintrace.model.requirements import Requirement
@@ -153,6 +153,15 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
     def _undeclared(self, target: TargetReference | None, place: str) -> Iterator[str]:
         if isinstance(target, str) and target not in self.targets:
             yield f'{place}: unknown target "{target}" (declared: {known(self.targets)})'
+
+
+def starting_at(scenario: Scenario, path: str | None, story: str | None) -> Scenario:
+    """For a start that was given as an option."""
+    place = {name: value for name, value in (("path", path), ("story", story)) if value is not None}
+    checked = convert({**place, "actions": [{"type": "back", "at": 0}]}, Scenario, "the start")
+    for problem in checked.problems():
+        raise InvalidError(problem)
+    return replace(scenario, path=checked.path, story=checked.story)
 
 
 def parse_scenario(content: bytes, path: PurePath) -> Scenario:

@@ -213,7 +213,7 @@ class Chromium(ChromiumInput):
         for command in wiping:
             self._result(command)
         self._scripts = [self._result(command)["identifier"] for command in adding]
-        self._arrange("the login's cookies", setting_cookies(visit.cookies, self._context))
+        self._arrange("the login's cookies", setting_cookies(visit.cookies, browserContextId=self._context))
         self._navigate(visit.url)
 
     def _arrange(self, what: str, commands: list[tuple[str, Parameters]]) -> None:

@@ -20,9 +20,9 @@ def preferring(preferences: Preferences) -> list[tuple[str, Parameters]]:
     return commands
 
 
-def setting_cookies(cookies: tuple[Cookie, ...], context: str) -> list[tuple[str, Parameters]]:
+def setting_cookies(cookies: tuple[Cookie, ...], **context: str) -> list[tuple[str, Parameters]]:
     fields = [
         {name: value for name, value in msgspec.to_builtins(cookie).items() if name != "expires" or value >= 0}
         for cookie in cookies
     ]
-    return [("Storage.setCookies", {"cookies": fields, "browserContextId": context})] if cookies else []
+    return [("Storage.setCookies", {"cookies": fields, **context})] if cookies else []

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 
 from twintrace.browser.engines.chromium_flags import window_flags
+from twintrace.browser.engines.chromium_setting import setting_cookies
 from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
 from twintrace.model.errors import InvalidError
 from twintrace.model.scenario import Viewport
+from twintrace.model.setting import Cookie
 
 _PATIENCE_SECONDS = 30
 
 
 class Window:
-    def __init__(self, executable: str, on_capture: Callable[[str], None]) -> None:
+    def __init__(self, executable: str, on_capture: Callable[[str], None], allowed_hosts: tuple[str, ...]) -> None:
         self._on_capture = on_capture
         self._session = ""
         self._is_closed = False
-        self._devtools = DevTools(executable, window_flags(), self._handle)
+        self._devtools = DevTools(executable, window_flags(allowed_hosts), self._handle)
 
     def _handle(self, event: str, parameters: Parameters) -> None:
         if event == "Runtime.bindingCalled":
@@ -24,7 +26,7 @@ class Window:
 
     def _call(self, method: str, **parameters: object) -> Parameters:
         command = self._devtools.send(
-            method, parameters, "" if method.startswith(("Browser.", "Target.")) else self._session
+            method, parameters, "" if method.startswith(("Browser.", "Target.", "Storage.")) else self._session
         )
         if not self._devtools.listen(lambda: self._devtools.answered(command), _PATIENCE_SECONDS):
             raise InvalidError(f"the browser did not answer in {_PATIENCE_SECONDS} s")
@@ -40,7 +42,7 @@ class Window:
         ]["value"]
         return width, height
 
-    def open(self, url: str, scripts: list[str], viewport: Viewport) -> tuple[int, int]:
+    def open(self, url: str, scripts: list[str], viewport: Viewport, cookies: tuple[Cookie, ...]) -> tuple[int, int]:
         """Returns the size that the page got, which the screen may have limited."""
         target = self._call("Target.createTarget", url="about:blank", newWindow=True)["targetId"]
         self._session = self._call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]
@@ -56,6 +58,8 @@ class Window:
         self._call("Page.enable")
         self._call("Runtime.enable")
         self._call("Runtime.addBinding", name="__traceCapture")
+        for method, parameters in setting_cookies(cookies):
+            self._call(method, **parameters)
         for script in scripts:
             self._call("Page.addScriptToEvaluateOnNewDocument", source=script)
         if error := self._call("Page.navigate", url=url).get("errorText"):
