@@ -13,6 +13,7 @@ from twintrace.host.store import data_folder
 from twintrace.model.errors import InvalidError
 
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+WITHOUT_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
 def outside_git() -> dict[str, str]:
@@ -67,7 +68,7 @@ def resolve_ref(folder: Path, ref: str) -> str:
 
 
 @contextmanager
-def worktree(folder: Path, commit: str) -> Iterator[Path]:
+def worktree(folder: Path, commit: str, *, hooks: bool = True) -> Iterator[Path]:
     """Gives the counterpart of `folder` at a commit."""
     top = top_of(folder)
     assert top
@@ -76,7 +77,8 @@ def worktree(folder: Path, commit: str) -> Iterator[Path]:
     with lock(home, wait=True):
         (home / "repository").symlink_to(top)
         try:
-            git(top, "worktree", "add", "--detach", str(home / "tree" / top.name), commit)
+            settings = () if hooks else WITHOUT_HOOKS
+            git(top, *settings, "worktree", "add", "--detach", str(home / "tree" / top.name), commit)
             yield home / "tree" / top.name / folder.resolve().relative_to(top)
         finally:
             _remove(home)

@@ -1,1 +1,1 @@
-"""Agent tasks, and the worktrees that they work in."""
+"""Agent tasks: a command at work in a worktree of its own, and the gate that judges what it did."""

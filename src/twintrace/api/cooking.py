@@ -1,0 +1,45 @@
+"""Having an agent try again and again, until a gate passes."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from twintrace.api.cooking_replays import ReplayGate, keep_replay
+from twintrace.api.staging import Access
+from twintrace.api.tasks import Assignment, Json, Observer, concluded
+from twintrace.model.errors import InvalidError
+from twintrace.model.records import TASK_SCHEMA
+from twintrace.model.tasks import Details, GatePlan, Plan
+from twintrace.tasks.gates import CommandGate, Gate, protected_paths
+from twintrace.tasks.journal import holding
+from twintrace.tasks.planning import check_text, plan_for
+from twintrace.tasks.supervising import UNOBSERVED, carry_out
+
+
+def cook(
+    assignment: Assignment,
+    gate: str,
+    *,
+    attempts: int = 3,
+    protect: Sequence[str] = (),
+    access: Access = Access(),
+    observer: Observer = UNOBSERVED,
+) -> Json:
+    """`gate` is a run folder with a reduced failure, or else a shell command."""
+    if attempts < 1:
+        raise InvalidError(f"a cook needs 1 attempt or more, not {attempts}")
+    if not gate.strip():
+        raise InvalidError("the gate is empty; give a run folder or a command")
+    check_text(gate, *protect, *access.words())
+    is_replay = os.path.isdir(gate)  # noqa: PTH112 - Path raises for a command that is too long to be a name.
+    plan = plan_for(assignment, is_cook=True)
+    protected = protected_paths(plan, protect, "" if is_replay else gate)
+    plan.gate = keep_replay(plan.series, Path(gate), access) if is_replay else GatePlan(name=gate)
+    plan.attempts, plan.gate.protected = attempts, protected
+    with holding(plan.series):
+        return concluded(carry_out(Details(schema=TASK_SCHEMA, plan=plan), gate_of(plan), observer))
+
+
+def gate_of(plan: Plan) -> Gate:
+    assert plan.gate
+    return ReplayGate(plan.series, plan.gate) if plan.gate.replay_sha256 else CommandGate(plan.gate.name, plan)

@@ -1,0 +1,76 @@
+"""Making and comparing commits, without a hook and without a change to the checkout that they are made from."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from twintrace.host.git import WITHOUT_HOOKS, git, try_git
+from twintrace.host.places import data_folder
+
+_SETTINGS = (*WITHOUT_HOOKS, "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
+_ANONYMOUS = ("-c", "user.name=twintrace", "-c", "user.email=twintrace@localhost")
+
+
+def say(folder: Path, *arguments: str, index: Path | None = None) -> str:
+    return os.fsdecode(git(folder, *_SETTINGS, *arguments, index=index)).removesuffix("\n")
+
+
+def entries(folder: Path, *arguments: str) -> list[str]:
+    return say(folder, *arguments).split("\0")[:-1]
+
+
+def find_commit(folder: Path, name: str) -> str | None:
+    found = try_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    return None if found.returncode else found.stdout.decode().strip()
+
+
+def tree_of(folder: Path, commit: str) -> str:
+    return say(folder, "rev-parse", f"{commit}^{{tree}}")
+
+
+def is_ancestor(folder: Path, earlier: str, later: str) -> bool:
+    return not try_git(folder, "merge-base", "--is-ancestor", earlier, later).returncode
+
+
+def _work(top: Path) -> list[str]:
+    """Pathspecs for everything but twintrace's own output."""
+    data = data_folder().resolve()
+    inside = data.is_relative_to(top) and try_git(top, "check-ignore", "--quiet", str(data)).returncode
+    return [".", ":(exclude,glob)**/.trace/**", *([f":(exclude,literal){data.relative_to(top)}"] if inside else [])]
+
+
+def uncommitted(top: Path) -> list[str]:
+    options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
+    return [entry[3:] for entry in entries(top, "status", *options, "--", *_work(top))]
+
+
+def snapshot(top: Path, parents: Sequence[str], message: str) -> str:
+    """A commit of every file that git does not ignore. It is the one parent itself, if nothing differs from that."""
+    with tempfile.TemporaryDirectory() as scratch:
+        index = Path(scratch, "index")
+        # A copy knows which files are unchanged, and which a sparse checkout leaves out.
+        with suppress(FileNotFoundError):
+            shutil.copy2(top / say(top, "rev-parse", "--git-path", "index"), index)
+        say(top, "add", "--all", "--", *_work(top), index=index)
+        tree = say(top, "write-tree", index=index)
+    if len(parents) == 1 and tree == tree_of(top, parents[0]):
+        return parents[0]
+    author = _ANONYMOUS if try_git(top, "var", "GIT_COMMITTER_IDENT").returncode else ()
+    lineage = [word for parent in parents for word in ("-p", parent)]
+    return say(top, *author, "commit-tree", "--no-gpg-sign", *lineage, "-m", message, tree)
+
+
+def changed(top: Path, before: str, after: str, pathspecs: Sequence[str] = ()) -> list[str]:
+    return entries(top, "diff-tree", "-r", "-z", "--name-only", before, after, "--", *pathspecs)
+
+
+def has_path(top: Path, commit: str, pathspec: str) -> bool:
+    return bool(changed(top, say(top, "hash-object", "-t", "tree", os.devnull), commit, [pathspec]))
+
+
+def patch(top: Path, before: str, after: str) -> bytes:
+    """By plumbing, which the user's settings for diffs cannot turn into something that does not apply."""
+    return git(top, "diff-tree", "--patch", "--binary", "--full-index", before, after)
