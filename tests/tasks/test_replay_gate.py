@@ -1,10 +1,12 @@
 """Cooks whose gate is a run folder: an agent edits the source, and each attempt is built and replayed."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+from commands.test_real_app import FAULT, LOGIN, SIDES, shop  # noqa: F401
 from support import act
 
 from twintrace.api import tasks
@@ -66,3 +68,26 @@ def test_cancel_reaches_a_build_and_a_changed_gate_is_not_retried(failing, twint
     (kept,) = Path(task["worktree"]).parents[2].glob("tasks/*.gate.json")
     kept.write_text(kept.read_text().replace("#b", "#a"))
     assert "has been changed" in failing.refusal("agent-task", "retry", "--run", identifier)
+
+
+def test_taking_away_what_a_requirement_is_about_is_no_fix(project, twintrace):
+    page = "<!doctype html><button id=a>A</button><p class=note>One</p><p class=note>Two</p>"
+    requirements = [{"kind": "single-interactive", "target": {"css": ".note"}}, {"kind": "expression", "js": "true"}]
+    scenario = {"actions": [act(0, "activate", "#a")], "requirements": requirements}
+    project.commit({"site/index.html": page, "s.json": json.dumps(scenario)})
+    assert twintrace("run", "s.json", "--candidate", "site", "--no-screenshots").out.startswith("FAIL")
+    assert twintrace("reduce", ".trace/s").returncode == 0
+    script = "echo '<!doctype html><button id=a>A</button>' > site/index.html"
+    task = project.cook(".trace/s", script, "--output-dir", "site", "--attempts", "1")
+    assert "Requirement 1, which failed, is no longer exercised" in task["sentence"]
+
+
+def test_an_agent_mends_the_shop(shop, twintrace):  # noqa: F811
+    assert FAULT in twintrace("run", "scenarios/buy.json", *SIDES, *LOGIN, "--no-screenshots").out
+    assert twintrace("reduce", ".trace/buy", *LOGIN).returncode == 0
+    agent = ("sh", "-c", f"grep -F '{FAULT}' && git show main:src/Products.jsx > src/Products.jsx")
+    cook = twintrace("agent-task", "cook", "--gate", ".trace/buy", *LOGIN, "--text", "--", *agent)
+    assert cook.out.startswith("SUCCEEDED: The gate passed"), cook.out + cook.err
+    assert shop.git("status", "--porcelain") == ""
+    shop.git("apply", re.search("patch: (.*)", cook.out)[1])
+    assert shop.git("diff", "main", "--", "src") == ""
