@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from twintrace import __version__
+from twintrace.cli.job_options import with_job_options
 from twintrace.cli.output import echo, echo_json
 from twintrace.model.errors import InvalidError
 
@@ -38,7 +39,9 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = cmd_name.replace("-", "_")
-        return getattr(import_module(f"twintrace.cli.{name}"), name) if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        return with_job_options(cmd_name, getattr(import_module(f"twintrace.cli.{name}"), name))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

@@ -1,8 +1,9 @@
 """Taking turns on this machine, so that timed work has it to itself. The locks are files in the data folder."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from twintrace.host.locks import lock
@@ -11,6 +12,8 @@ from twintrace.host.places import data_folder
 Check = Callable[[], None]
 """Is called from time to time during a wait, and ends it by raising."""
 
+ALONE_VARIABLE = "TWINTRACE_HAS_MACHINE"
+"""Tells a process that whoever started it holds `alone()` on its behalf."""
 _SECONDS_BETWEEN_TRIES = 0.1
 
 
@@ -40,8 +43,8 @@ def turn(name: str, *, shared: bool, check: Check | None = None) -> Iterator[Non
 
 
 def sharing(check: Check | None = None) -> AbstractContextManager[None]:
-    return turn("cores", shared=True, check=check)
+    return nullcontext() if os.environ.get(ALONE_VARIABLE) else turn("cores", shared=True, check=check)
 
 
 def alone(check: Check | None = None) -> AbstractContextManager[None]:
-    return turn("cores", shared=False, check=check)
+    return nullcontext() if os.environ.get(ALONE_VARIABLE) else turn("cores", shared=False, check=check)

@@ -1,0 +1,118 @@
+"""Gathering files for a runner. Each keeps its absolute path, under a root there, so relative paths still hold."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from twintrace.host.git import git, try_git
+from twintrace.model.errors import InvalidError
+
+_NEVER_SENT = (".git", ".trace")
+# The rest of a repository's configuration, and its hooks, may hold credentials and commands.
+_SETTINGS_SENT = r"^(core\.repositoryformatversion|extensions\.(objectformat|refstorage)|branch\..*\.(remote|merge)|remote\..*\.fetch)$"  # noqa: E501
+
+
+def absolute(path: Path | str) -> Path:
+    """Without `..`, and with its links as they are."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+def _listed(folder: Path, *arguments: str) -> list[str]:
+    return os.fsdecode(git(folder, "ls-files", "-z", *arguments)).split("\0")[:-1]
+
+
+def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Through links, though not round a loop."""
+    if (real := folder.resolve()) not in above:
+        for path in sorted(folder.iterdir()):
+            if path.name not in _NEVER_SENT:
+                yield path
+                yield from _walk(path, above | {real}) if path.is_dir() else ()
+
+
+class Parcel:
+    def __init__(self) -> None:
+        self._contents: dict[Path, Path | bytes | None] = {}
+        """A file to copy, the content itself, or nothing for a folder."""
+        self._links: set[Path] = set()
+
+    def add_folder(self, path: Path) -> None:
+        """An empty one."""
+        self._contents[absolute(path)] = None
+
+    def add_content(self, path: Path, content: bytes) -> None:
+        self._contents[absolute(path)] = content
+
+    def add(self, path: Path, place: Path | None = None) -> None:
+        """A file, or a folder with all that is in it. What is missing here is missing there, and is reported so."""
+        path = absolute(path)
+        if Path.home().is_relative_to(path):
+            raise InvalidError(f"all of {path} would be sent to the runner; keep the work in a folder of its own")
+        for each in (path, *(_walk(path) if path.is_dir() else ())):
+            if each.is_dir() or each.is_file():
+                there = (place or path) / each.relative_to(path)
+                self._contents.setdefault(there, each if each.is_file() else None)
+
+    def add_checkout(self, folder: Path, *, history: bool) -> None:
+        """What git tracks or would track, as it is now."""
+        self.add_folder(folder)
+        for name in _listed(folder, "--cached", "--others", "--exclude-standard", "--exclude=.trace/"):
+            path = folder / name
+            if path.is_symlink():
+                self._links.add(path)
+            elif (path / ".git").exists():
+                self.add_checkout(path, history=history)
+            else:
+                self.add(path)
+        if history:
+            self._add_history(folder)
+
+    def _add_history(self, top: Path) -> None:
+        """Piece by piece, so that a linked worktree or a submodule arrives as a repository of its own."""
+        names = ("HEAD", "index", "objects", "refs", "packed-refs", "reftable", "shallow", "info/exclude")
+        places = git(top, "rev-parse", *(word for name in names for word in ("--git-path", name)))
+        for name, place in zip(names, os.fsdecode(places).splitlines(), strict=True):
+            self.add(top / place, top / ".git" / name)
+        # In a linked worktree, the answer for `refs` may be the few that are its own.
+        common = top / os.fsdecode(git(top, "rev-parse", "--git-common-dir")).removesuffix("\n")
+        self.add(common / "refs", top / ".git/refs")
+        for line in os.fsdecode(git(top, "-c", "core.quotePath=false", "count-objects", "-v")).splitlines():
+            if line.startswith("alternate: "):
+                self.add(Path(line.removeprefix("alternate: ")), top / ".git/objects")
+        self._contents.pop(top / ".git/objects/info/alternates", None)
+        self.add_content(top / ".git/config", b"".join(_settings(top)))
+
+    def write(self, file: IO[bytes]) -> None:
+        # A link gives way to what was asked for through it.
+        taken = {place for path in self._contents for place in (path, *path.parents)} if self._links else set()
+        with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive:
+            for path, content in sorted(self._contents.items(), key=lambda item: item[0]):
+                member = tarfile.TarInfo(str(path).lstrip("/") or ".")
+                if isinstance(content, Path):
+                    archive.add(content, member.name)
+                elif content is None:
+                    member.type, member.mode = tarfile.DIRTYPE, 0o755
+                    archive.addfile(member)
+                else:
+                    member.size = len(content)
+                    archive.addfile(member, io.BytesIO(content))
+            for path in sorted(self._links - taken):
+                member = tarfile.TarInfo(str(path).lstrip("/"))
+                member.type, member.linkname = tarfile.SYMTYPE, str(path.readlink())
+                archive.addfile(member)
+
+
+def _settings(top: Path) -> Iterator[bytes]:
+    def quoted(text: bytes) -> bytes:
+        return b'"' + text.replace(b"\\", b"\\\\").replace(b'"', b'\\"') + b'"'
+
+    for setting in try_git(top, "config", "--local", "-z", "--get-regexp", _SETTINGS_SENT).stdout.split(b"\0")[:-1]:
+        key, _, value = setting.partition(b"\n")
+        section, _, rest = key.partition(b".")
+        subsection, _, name = rest.rpartition(b".")
+        # A branch's remote may be a URL, with a token in it.
+        if b"://" not in value:
+            yield b"[%s%s]\n%s = %s\n" % (section, subsection and b" " + quoted(subsection), name, quoted(value))

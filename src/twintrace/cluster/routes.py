@@ -1,0 +1,41 @@
+"""The daemon's read-only HTTP routes."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable
+
+from tornado.httpserver import HTTPServer
+from tornado.web import Application, RequestHandler
+
+from twintrace.cluster.credentials import Credentials
+from twintrace.model.base import encode
+from twintrace.model.errors import InvalidError
+
+Route = Callable[..., object]
+"""Takes the groups of its pattern. If it has any, an `InvalidError` means that they name nothing."""
+
+
+class _Reader(RequestHandler):
+    def initialize(self, route: Route) -> None:
+        self._route = route
+
+    async def get(self, *groups: str) -> None:
+        try:
+            answer = await asyncio.to_thread(self._route, *groups)
+        except InvalidError as error:
+            self.set_status(404 if groups else 500)
+            answer = {"code": error.code, "message": str(error)}
+        self.set_header("Content-Type", "application/json")
+        self.write(encode(answer))
+
+
+def serve_routes(listener: socket.socket, credentials: Credentials, routes: dict[str, Route]) -> HTTPServer:
+    # Anyone who can reach the port could otherwise fill the log with failed handshakes.
+    for name in ("tornado.general", "tornado.access"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    application = Application([(pattern, _Reader, {"route": route}) for pattern, route in routes.items()])
+    server = HTTPServer(application, ssl_options=credentials.context(), idle_connection_timeout=30)
+    listener.setblocking(False)
+    server.add_socket(listener)
+    return server
