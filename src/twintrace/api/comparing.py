@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from twintrace.api.spreading_matrices import performed
 from twintrace.api.tracing import batch_result, new_folder, planned, quietly, slug, write_summary
 from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.shrink import Shrinker, delete_pairs, delete_runs, keep_runs
@@ -20,7 +21,7 @@ from twintrace.report.markdown import render_comparison
 from twintrace.workload.comparison import compare, parse_metric_guardrail
 from twintrace.workload.plan import Plan, make_plan
 from twintrace.workload.request import Request
-from twintrace.workload.series import Paired, Progress, Series, series
+from twintrace.workload.series import VARIANT_GROUPS, Paired, Progress, Series, series
 from twintrace.workload.shrink_patch import HunkOracle
 
 
@@ -72,18 +73,15 @@ def _variant_plan(request: Request) -> Plan:
     return plan
 
 
-def _compared(
-    runner: Series, plans: tuple[Plan, Plan], groups: tuple[str, str], paths: tuple[Path, Path]
-) -> tuple[Comparison, Paired]:
-    paired = runner.pairs(plans, groups)
+def _compared(paired: Paired, request: Request, paths: tuple[Path, Path]) -> Comparison:
     for path, side in zip(paths, paired.sides, strict=True):
         write_atomically(path, encode(side))
-    result = compare(*paired.sides, (str(paths[0]), str(paths[1])), plans[1].request, paired.results)
+    result = compare(*paired.sides, (str(paths[0]), str(paths[1])), request, paired.results)
     result.proof_run_order, result.output_dir = paired.order, str(paths[0].parent)
     result.summary_path = str(paths[0].parent / "summary.md")
     result.before_status, result.after_status = (side.status for side in paired.sides)
     result.before_exit_code, result.after_exit_code = (side.exit_code for side in paired.sides)
-    return result, paired
+    return result
 
 
 def _conclude(runner: Series, folder: Path, result: Comparison, paired: Paired, more: Json) -> Comparison:
@@ -98,9 +96,8 @@ def compare_variant(request: Request, output_dir: Path, progress: Progress = qui
     plan = _variant_plan(request)
     plans = (replace(plan, overlays=[], variants={}), plan)
     with series("trace", plans, progress) as runner:
-        result, paired = _compared(
-            runner, plans, ("baseline", "variant"), (output_dir / "baseline.json", output_dir / "variant.json")
-        )
+        paired = runner.pairs(plans, VARIANT_GROUPS)
+        result = _compared(paired, plan.request, (output_dir / "baseline.json", output_dir / "variant.json"))
         order = [{key: each[key] for key in ("index", "group", "iteration")} for each in paired.order]
         return _conclude(runner, output_dir, result, paired, {"run-order.json": order})
 
@@ -113,24 +110,25 @@ def variant_matrix(
     groups = [[each for each in plan.overlays if each.variant == name] for name in plan.variants] or [
         [each] for each in plan.overlays
     ]
+    tasks: list[tuple[str, list[Plan]]] = []
+    for place in range(len(groups)):
+        overlays = [each for group in groups[place if mode == "single" else 0 : place + 1] for each in group]
+        variants = {each.variant: plan.variants[each.variant] for each in overlays if each.variant}
+        plans = [replace(plan, overlays=[], variants={}), replace(plan, overlays=overlays, variants=variants)]
+        tasks.append(("+".join(variants or [each.patch.stem for each in overlays]), plans))
     rows: list[Json] = []
-    with series("trace", [plan], progress) as runner:
-        for place in range(len(groups)):
-            overlays = [each for group in groups[place if mode == "single" else 0 : place + 1] for each in group]
-            names = list(dict.fromkeys(each.variant for each in overlays if each.variant))
-            label = "+".join(names or [each.patch.stem for each in overlays])
+    with series("trace", [plan], progress) as runner, performed(runner, tasks) as outcomes:
+        for place, (paired, where) in enumerate(outcomes):
+            assert isinstance(paired, Paired)
+            label, (_, varied) = tasks[place]
             stem = slug(label) + (
                 f"-{place + 1}" if label == "baseline" or any(slug(row["label"]) == slug(label) for row in rows) else ""
-            )
-            plans = (
-                replace(plan, overlays=[], variants={}),
-                replace(plan, overlays=overlays, variants={name: plan.variants[name] for name in names}),
             )
             paths = (
                 output_dir / (f"{stem}.baseline.json" if place else "baseline.aggregate.json"),
                 output_dir / f"{stem}.aggregate.json",
             )
-            result, _ = _compared(runner, plans, ("baseline", "variant"), paths)
+            result = _compared(paired, plan.request, paths)
             _write(output_dir, {f"{stem}.compare.json": result})
             files = {"aggregate_path": str(paths[1]), "compare_path": str(output_dir / f"{stem}.compare.json")}
             outcome = {
@@ -140,9 +138,14 @@ def variant_matrix(
                 "span_count": result.span_count,
             }
             rows.append(
-                {"label": label, "variants": names, "overlays": [str(each.patch) for each in overlays]}
+                {
+                    "label": label,
+                    "variants": list(varied.variants),
+                    "overlays": [str(each.patch) for each in varied.overlays],
+                }
                 | files
                 | outcome
+                | where
             )
         summary = batch_result("trace.variant_matrix", plan, output_dir, rows)
         summary |= {
@@ -180,7 +183,8 @@ def compare_targets(
     ):
         states = [checkout_state(each.component.path) for each in (old, new)]
         paths = (folder / "baseline.aggregate.json", folder / "candidate.aggregate.json")
-        result, paired = _compared(runner, (old, new), ("baseline", "candidate"), paths)
+        paired = runner.pairs((old, new), ("baseline", "candidate"))
+        result = _compared(paired, new.request, paths)
         result.before_target, result.after_target = baseline, candidate
         result.before_git_sha, result.after_git_sha = (state.get("sha") for state in states)
         result.caveats = [

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from twintrace.api.staging import Access, _with_defaults, resolve_builds
+from twintrace.api.staging import Access, resolve_builds, with_defaults
 from twintrace.browser.agent import PageOptions, agent_source, page_scripts
 from twintrace.browser.builds import served
 from twintrace.browser.captured import joined
@@ -42,7 +42,7 @@ def record(
     source = resolve_builds(None, build, access)["candidate"]
     for note in source.notes:
         access.on_build(note)
-    access, _ = _with_defaults(access, {"candidate": source})
+    access, _ = with_defaults(access, {"candidate": source})
     reach = load_reach(access.allow_writes, access.allow_hosts, access.storage_state, None)
     blank = starting_at(Scenario(actions=[], timing=Timing(mode="wall")), path, story)
     start = {name: value for name, value in (("path", path), ("story", story)) if value}

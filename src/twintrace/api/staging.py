@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import cast
 
@@ -19,9 +19,10 @@ from msgspec.structs import replace
 from twintrace import __version__
 from twintrace.api.folders import save_case
 from twintrace.api.inputs import DEFAULT_REGISTRY, load_accepted, load_adapter
+from twintrace.api.spreading import has_cluster, spread
 from twintrace.browser.agent import PageOptions, agent_source
 from twintrace.browser.builds import Build, is_git, resolve_build, resolve_git_build
-from twintrace.browser.opening import open_stage
+from twintrace.browser.opening import Spread, open_stage
 from twintrace.browser.project import Recipe, find_recipe
 from twintrace.browser.reach import load_reach
 from twintrace.browser.stage import Played, Stage
@@ -115,7 +116,7 @@ def _resolve(reference: str, access: Access, *, called: str = "", mentions_edits
     return resolve_build(reference, access.registry)
 
 
-def _with_defaults(access: Access, builds: dict[Side, Build]) -> tuple[Access, tuple[str, ...]]:
+def with_defaults(access: Access, builds: dict[Side, Build]) -> tuple[Access, tuple[str, ...]]:
     """Adds those of the project's manifest, unless the builds are folders from elsewhere. Also gives notes."""
     recipe = find_recipe(access.project)
     project, folder = recipe.project, recipe.folder
@@ -158,11 +159,16 @@ def allowlist_for(scenario: Scenario, builds: dict[Side, Build], given: list[str
     return list(dict.fromkeys(scenario.state_keys + scenario.timed_state_keys)) if given is None else given
 
 
+def _spread_for(mode: Mode, access: Access) -> Spread | None:
+    most = 1 if mode == "wall" else access.workers
+    return partial(spread, most=most, tell=access.on_build) if has_cluster() else None
+
+
 @contextmanager
 def staged(
     builds: dict[Side, Build], mode: Mode, allowlist: list[str], access: Access, avoid: list[str] | None = None
 ) -> Iterator[Stage]:
-    access, notes = _with_defaults(access, builds)
+    access, notes = with_defaults(access, builds)
     options = PageOptions(tuple(allowlist), load_adapter(access.adapter), avoid=None if avoid is None else tuple(avoid))
     accepted = frozenset(each.fingerprint for each in load_accepted(access.accepted).accepted)
     reach = load_reach(access.allow_writes, access.allow_hosts, access.storage_state, access.har)
@@ -176,6 +182,7 @@ def staged(
         workers=access.workers,
         notes=notes,
         progress=access.on_build,
+        spread=_spread_for(mode, access),
     ) as stage:
         yield stage
 
@@ -194,7 +201,7 @@ def staged_again(manifest: Manifest, access: Access, *, latest: bool = False) ->
     }
     if latest:
         builds["candidate"] = _as_it_is_now(manifest.candidate, access)
-    given, _ = _with_defaults(access, builds)
+    given, _ = with_defaults(access, builds)
     if manifest.adapter and not access.adapter:
         raise InvalidError("the run used an adapter; give --adapter again")
     if manifest.login and not given.storage_state:

@@ -173,6 +173,8 @@ def matrix(
     request: Request, axes: Mapping[str, Sequence[str]], output_dir: Path | None = None, progress: Progress = quietly
 ) -> Json:
     """Runs each combination of the axes' values once."""
+    from twintrace.api.spreading_matrices import performed
+
     if not axes or (request.repeat or 1) > 1:
         raise InvalidError("matrix needs at least one --axis, and runs each cell once, so it takes no --repeat")
     for name, values in axes.items():
@@ -180,26 +182,18 @@ def matrix(
             raise InvalidError(f"--axis {name} must be name=a,b, with a name of letters, digits, _ and -")
     plan = planned(request)
     folder = output_dir or new_folder(".homeboy/experiments", f"{plan.scenario}-matrix")
+    choices = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+    tasks = [_cell(plan, index, chosen) for index, chosen in enumerate(choices)]
     cells: list[Json] = []
     evidence = _evidence(plan)
     with (
         series("trace", [plan], progress) as runner,
         overlays.patched(plan.overlays, keep=request.keep_overlay) as applied,
+        performed(runner, tasks) as outcomes,
     ):
-        for index, values in enumerate(itertools.product(*axes.values())):
-            chosen = dict(zip(axes, values, strict=True))
-            label = slug("__".join(f"{name}-{chosen[name]}" for name in sorted(chosen)))
-            variables = {variable_name(name): value for name, value in chosen.items()} | {
-                "CELL": str(index),
-                "LABEL": label,
-                "JSON": json.dumps(chosen),
-            }
-            environment = {f"HOMEBOY_TRACE_MATRIX_{name}": value for name, value in variables.items()}
-            progress(label)
-            cell = replace(
-                plan, settings=plan.settings | chosen | {"trace_matrix": chosen}, extra_environment=environment
-            )
-            run = runner.attempt(cell, with_envelope=True)
+        for index, (run, where) in enumerate(outcomes):
+            assert isinstance(run, runs.Run)
+            chosen, (label, (cell,)) = choices[index], tasks[index]
             path = folder / f"cell-{index + 1:03}-{label}" / "trace.json"
             write_atomically(path, encode(_output(cell, run, applied, evidence).payload()))
             outcome = {"passed": not run.exit_code, "status": run.results.status, "exit_code": run.exit_code}
@@ -212,6 +206,7 @@ def matrix(
                 {"index": index, "label": label, "axes": chosen}
                 | outcome
                 | places
+                | where
                 | ({"failure": run.results.failure} if run.results.failure else {})
             )
         result = batch_result("trace.matrix", plan, folder, cells) | {
@@ -223,6 +218,15 @@ def matrix(
         write_summary(folder, result)
         runner.record.conclude(int(not result["passed"]))
     return result
+
+
+def _cell(plan: Plan, index: int, chosen: dict[str, str]) -> tuple[str, list[Plan]]:
+    label = slug("__".join(f"{name}-{chosen[name]}" for name in sorted(chosen)))
+    variables = {variable_name(name): value for name, value in chosen.items()}
+    variables |= {"CELL": str(index), "LABEL": label, "JSON": json.dumps(chosen)}
+    environment = {f"HOMEBOY_TRACE_MATRIX_{name}": value for name, value in variables.items()}
+    settings = plan.settings | chosen | {"trace_matrix": chosen}
+    return label, [replace(plan, settings=settings, extra_environment=environment)]
 
 
 def batch_result(command: str, plan: Plan, folder: Path, parts: list[Json]) -> Json:

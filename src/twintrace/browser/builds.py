@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from twintrace.browser import build_cache
 from twintrace.browser.commands import Watch, running
 from twintrace.browser.git_builds import GitBuild, served_revision
 from twintrace.browser.project import Recipe
@@ -127,6 +128,16 @@ def all_served(builds: list[Build], progress: Callable[[str], None]) -> Iterator
             finally:
                 watch.abandoned.set()
         yield [each.result() for each in started]
+
+
+@contextmanager
+def whole_folder(build: Build) -> Iterator[Path | None]:
+    """The folder of a build that is being served, if there is no more to it than that. Any machine can serve it."""
+    if build.git and not build.git.needs_tree:
+        with build_cache.held(build.git.key) as entry:
+            yield entry / "site"
+    else:
+        yield build.folder
 
 
 @contextmanager

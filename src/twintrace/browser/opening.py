@@ -1,25 +1,28 @@
 """Serving the builds, and starting the browsers that replay them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, all_served, notes_of
+from twintrace.browser.builds import Build, all_served, notes_of, whole_folder
 from twintrace.browser.engines.launch import launcher
 from twintrace.browser.playback import Site
 from twintrace.browser.reach import Reach
-from twintrace.browser.replay import Player
+from twintrace.browser.replay import Job, Player, Replay
 from twintrace.browser.stage import Played, Stage
-from twintrace.host.pool import LocalPool, cores
+from twintrace.host.pool import LocalPool, Outfit, Pool, cores
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Side
 from twintrace.model.runs import BrowserName
 from twintrace.model.scenario import Mode
 
 MOST_BROWSERS = 16
+
+Spread = Callable[[Outfit[Job, Replay], int], AbstractContextManager[Pool[Job, Replay]]]
+"""Opens a pool of other processes. It is told how many browsers this one would start."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ def open_stage(
     workers: int | None = None,
     notes: tuple[str, ...] = (),
     progress: Callable[[str], None] = lambda message: None,
+    spread: Spread | None = None,
 ) -> Iterator[Stage]:
     launch = launcher(browser, mode, reach.allowed_hosts)
     distinct = {build.ref: build for build in builds.values()}
@@ -57,8 +61,16 @@ def open_stage(
     width = 1 if mode == "wall" else min(cores(), MOST_BROWSERS)
     with ExitStack() as stack:
         urls = dict(zip(distinct, stack.enter_context(all_served(list(distinct.values()), progress)), strict=True))
-        pool = stack.enter_context(closing(LocalPool(partial(Player, launch), workers or width)))
         ours = tuple(url for ref, build in distinct.items() if build.is_ours for url in urls[ref])
         reach = replace(reach, own_servers=reach.own_servers + ours)
         sites = {side: Site(urls[build.ref][0], options, reach) for side, build in builds.items()}
+        pool: Pool[Job, Replay]
+        if spread:
+            from twintrace.browser.outfit import PlayerOutfit
+
+            for side, build in builds.items():
+                sites[side] = replace(sites[side], folder=stack.enter_context(whole_folder(build)))
+            pool = stack.enter_context(spread(PlayerOutfit(browser, mode, reach.allowed_hosts), workers or width))
+        else:
+            pool = stack.enter_context(closing(LocalPool(partial(Player, launch), workers or width)))
         yield _NotedStage(pool, sites, accepted, build_notes=(*notes_of(builds), *notes))

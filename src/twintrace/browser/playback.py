@@ -1,6 +1,8 @@
 """One visit to a page: actions at their times, and then the surveys that the built-in checks need."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from twintrace.browser.acting import Actor
 from twintrace.browser.agent import Agent, PageOptions, RefusedError, page_scripts
@@ -26,6 +28,9 @@ class Site:
     url: str
     options: PageOptions
     reach: Reach = Reach()
+    folder: Path | None = None
+    """For work that is spread: the build, if it is nothing but a folder, which any machine can serve."""
+    guard: Callable[[tuple[str, ...], bool, tuple[str, ...]], RequestGuard] = RequestGuard
 
 
 class Playback:
@@ -38,7 +43,7 @@ class Playback:
         self._engine = engine
         self._site = site
         self._scenario = scenario
-        self._guard = RequestGuard(site.reach.own_servers, site.reach.allow_writes, site.reach.allowed_hosts)
+        self._guard = site.guard(site.reach.own_servers, site.reach.allow_writes, site.reach.allowed_hosts)
         self.router = Router(scenario.network or Network(), site.reach.traffic)
         self._loads = LoadKeeper(engine, site.url, scenario.timing.mode)
         self.agent = Agent(engine, self._guard, self._respond, site.reach.login.secrets if site.reach.login else ())

@@ -11,6 +11,7 @@ from twintrace.host.pool import Pool
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
+from twintrace.model.errors import InvalidError
 from twintrace.model.results import Picture, Recording, Side, Track
 from twintrace.model.runs import BrowserIdentity, Case
 from twintrace.model.scenario import Scenario
@@ -38,6 +39,7 @@ class Stage:
         """Replays and judges every build. The fingerprint `about` leads, if there are several failures."""
         started = {side: self.start(side, scenario) for side in self.sites}
         replays = {side: replay.result() for side, replay in started.items()}
+        _check_one_browser([replay.browser for replay in replays.values()])
         recordings = {side: replay.recording for side, replay in replays.items()}
         judgements = {side: judge(scenario, recording) for side, recording in recordings.items()}
         judgements["candidate"].violations.sort(key=lambda violation: violation.fingerprint != about)
@@ -71,6 +73,7 @@ class Stage:
                 varied(scenario, case.recordings[side], calm), self.sites[side], checks, shoot, calm
             )
         replays = {track: self.pool.submit(job) for track, job in jobs.items()}
+        _check_one_browser([played.browser, *(replay.result().browser for replay in replays.values())])
         for track, replay in replays.items():
             pictures = case.film.tracks[track] = []
             for done, t_ms, image, glimpse in replay.result().frames:
@@ -79,6 +82,12 @@ class Stage:
                 pictures.append(Picture(t_ms=t_ms, actions_done=done, path=path, glimpse=glimpse))
             if track != "calm" and _course(replay.result().recording) != _course(case.recordings[track]):
                 comparison.notes.append(f"The {track}'s pictures are from a replay that went differently.")
+
+
+def _check_one_browser(browsers: list[BrowserIdentity]) -> None:
+    """Workers are compared when they join, but one may be upgraded after that."""
+    if len(versions := sorted({browser.version for browser in browsers})) > 1:
+        raise InvalidError(f"the browser changed during the run, which used {' and '.join(versions)}; run it again")
 
 
 def _length(recording: Recording) -> float:

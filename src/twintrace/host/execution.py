@@ -31,6 +31,8 @@ class Recorder:
     def __init__(self) -> None:
         self.epoch_ns = time.time_ns()
         self.events: list[Event] = []
+        self.lines: list[tuple[float, bytes]] = []
+        """What the program has written to its event pipe so far. It is parsed when the program has ended."""
         self._began = time.perf_counter()
 
     def now(self) -> float:
@@ -81,7 +83,7 @@ def event_pipe(path: Path, recorder: Recorder, on_fault: Callable[[str], None]) 
     os.mkfifo(path)
     # Open for writing too, so that it never reads as ended between two writers.
     descriptor = os.open(path, os.O_RDWR)
-    lines: list[tuple[float, bytes]] = []
+    lines = recorder.lines
     events: list[Event] = []
 
     def read() -> None:

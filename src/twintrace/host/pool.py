@@ -1,8 +1,9 @@
 """Spreads jobs over workers, each of which owns something costly, such as a browser."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from queue import LifoQueue
 from typing import Generic, Protocol, TypeVar
 
@@ -24,6 +25,34 @@ class Pool(Protocol[Job, Result]):
         """How many jobs run at once."""
 
     def submit(self, job: Job) -> Future[Result]: ...
+
+
+class Outfit(Protocol[Job, Result_co]):
+    """What another process, perhaps on another machine, needs to do a command's jobs. It is sent there pickled."""
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether each job must have a machine to itself."""
+
+    def likeness(self) -> dict[str, str]:
+        """What results depend on, as it is in this process. A worker that differs from the command gets no job."""
+
+    def needs(self, job: Job, /) -> Sequence[Path] | None:
+        """The files and folders that the job reads, or None if only the command's own machine can do it."""
+
+    def pack(self, path: Path, /) -> bytes:
+        """One of those, as a parcel."""
+
+    def worker(self, copies: Mapping[Path, Path] | None, /) -> Worker[Job, Result_co]:
+        """On another machine, `copies` has gained what a job needs by the time that it starts."""
+
+
+class NotHereError(Exception):
+    """A job turned out to need the command's own machine, and is to be done again there."""
+
+    def __init__(self, reason: str, *, holds_for_all: bool = False) -> None:
+        super().__init__(reason)
+        self.holds_for_all = holds_for_all
 
 
 class LocalPool(Generic[Job, Result]):

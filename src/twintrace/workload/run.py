@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import msgspec
 
 from twintrace.core.assertions import AssertionResult
+from twintrace.core.words import counted
 from twintrace.host.execution import Execution, Recorder, event_pipe, execute
 from twintrace.host.files import write_atomically
 from twintrace.host.store import data_folder
@@ -50,7 +51,8 @@ def run_folder(plan: Plan) -> Iterator[Path]:
                 folder.rmdir()
 
 
-def run_once(plan: Plan, kept: Path) -> Run:
+def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]) -> Run:
+    """`follow` is given a function that says how far the run has come."""
     if plan.request.build:
         code, output = shell(plan.request.build, plan.component.path)
         if code:
@@ -61,6 +63,7 @@ def run_once(plan: Plan, kept: Path) -> Run:
         environment, faults = plan.environment(folder), list[str]()
         with _experiment(plan, environment), _invocation(plan, folder, environment):
             recorder = Recorder()
+            follow(lambda: _so_far(recorder))
             environment |= {"TWINTRACE_EVENTS": str(folder / "events"), "TWINTRACE_EPOCH_NS": str(recorder.epoch_ns)}
             with (
                 observing(plan, recorder, folder) as failed_polls,
@@ -93,6 +96,13 @@ def run_once(plan: Plan, kept: Path) -> Run:
         failure |= {"last_observed_homeboy_event": last_key} if last_key else {}
         failure |= {"path_override": str(plan.component.path)} if plan.component.overridden else {}
     return Run(results, content, code, str(kept / "trace.json"), failure, _hints(plan) if code else ())
+
+
+def _so_far(recorder: Recorder) -> str:
+    latest = [(event.t_ms, event.key) for event in recorder.events[-1:]]
+    latest += [(t_ms, key.decode(errors="replace")) for t_ms, line in recorder.lines[-1:] for key in line.split()[:1]]
+    events = counted(len(recorder.events) + len(recorder.lines), "event")
+    return f"{events}, latest {max(latest)[1]}" if latest else events
 
 
 def blank_envelope(plan: Plan, scenario: str) -> Envelope:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import count
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -23,6 +23,7 @@ from twintrace.workload.plan import Plan, check_ready
 from twintrace.workload.run import Run, run_once
 
 Progress = Callable[[str], None]
+VARIANT_GROUPS = ("baseline", "variant")
 
 
 def toss() -> bool:
@@ -39,13 +40,22 @@ class Series:
     def __init__(self, record: RunRecord, ports: dict[str, str], progress: Progress) -> None:
         self.record = record
         self.progress = progress
-        self._ports = ports
-        self._numbers = count(1)
+        self.ports = ports
+        self.runs = 0
+
+    def next_place(self, plan: Plan) -> Path:
+        self.runs += 1
+        return plan.artifact_root / self.record.id / str(self.runs)
 
     def run(self, plan: Plan) -> Run:
         """Each run is kept as soon as it ends, so a later crash loses nothing."""
-        kept = plan.artifact_root / self.record.id / str(next(self._numbers))
-        return run_once(replace(plan, extra_environment=plan.extra_environment | self._ports), kept)
+        kept = self.next_place(plan)
+        title = self.record.progress = f"run {self.runs}"
+
+        def follow(events: Callable[[], str]) -> None:
+            self.record.progress = lambda: f"{title}: {events()}"
+
+        return run_once(replace(plan, extra_environment=plan.extra_environment | self.ports), kept, follow)
 
     def attempt(self, plan: Plan, *, with_envelope: bool = False) -> Run:
         """A run whose results cannot be read does not end the series."""
@@ -60,6 +70,10 @@ class Series:
                 component_id=plan.component.id, scenario_id=plan.scenario, status="error", failure=failure
             )
             return Run(results, encode(results), 1)
+
+    def perform(self, plan: Plan, variant: Plan | None = None) -> Run | Paired:
+        """One part of a matrix: a cell, or a whole comparison."""
+        return self.pairs((plan, variant), VARIANT_GROUPS) if variant else self.attempt(plan, with_envelope=True)
 
     def pairs(self, plans: tuple[Plan, Plan], groups: tuple[str, str]) -> Paired:
         request = plans[1].request

@@ -1,6 +1,6 @@
 """Runs sessions on every worker, learns from each, and follows up what they meet.
 
-Session n is planned from the sessions before n minus a fixed window, and results are taken in order. So a seed gives
+Session n is planned from the sessions before n minus a window, and results are taken in order. So a seed gives
 the same sessions however the work happens to be scheduled.
 """
 
@@ -24,6 +24,7 @@ from twintrace.model.scenario import Scenario
 
 MOST_FINDINGS = 25
 _WINDOW = 8
+_SESSIONS_PER_PLACE = 32
 _LONGEST_PATH = 12
 _SHARE_OF_RACES = 0.4
 _SHARE_FROM_A_PATH = 0.35
@@ -84,14 +85,15 @@ class Search:
 
     def run(self, bounds: Bounds) -> None:
         result, planned = self._result, 0
-        window = max(_WINDOW, self._stage.pool.width)
         while True:
             result.seconds = round(time.monotonic() - self._began, 2)
             out_of_time = bounds.seconds is not None and result.seconds >= bounds.seconds and result.sessions > 0
             if out_of_time or self._cancelled() or self.stopped_by or len(result.findings) >= MOST_FINDINGS:
                 self._pending = deque(future for future in self._pending if not future.cancel())
             else:
-                while len(self._pending) < window and planned != bounds.sessions:
+                # A search of so many sessions must find the same anywhere, so its window cannot follow the pool.
+                wanted = self._stage.pool.width if bounds.sessions is None else result.sessions // _SESSIONS_PER_PLACE
+                while len(self._pending) < max(_WINDOW, wanted) and planned != bounds.sessions:
                     self._pending.append(self._stage.pool.submit(self._plan(planned)))
                     planned += 1
             if not self._pending:
