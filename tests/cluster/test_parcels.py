@@ -117,7 +117,7 @@ def test_what_cannot_travel_is_refused(tmp_path, monkeypatch, kind, options, cau
         Needs(Invocation(kind, [kind], options), "/r")
 
 
-def test_work_that_waits_to_be_alone_is_not_overtaken():
+def test_work_that_waits_to_be_alone_keeps_new_sharers_out():
     order, is_waiting = [], threading.Event()
 
     def timed():
@@ -132,6 +132,7 @@ def test_work_that_waits_to_be_alone_is_not_overtaken():
         is_waiting.wait()
         with pytest.raises(TimeoutError), ExitStack() as stack:
             stack.enter_context(machine.sharing(give_up))
-        order.append("shared")
+        with machine.turn("cores", shared=True, check=give_up, overtakes=True):
+            order.append("shared")
     thread.join()
     assert order == ["shared", "alone"]

@@ -118,6 +118,7 @@ def test_refs_an_adapter_and_a_login_travel_with_a_suite(daemon, caller, tmp_pat
     assert (suite["verdict"], suite["folder"]) == ("regression", str(tmp_path / "checks/.trace/suite"))
     assert Path(suite["entries"][0]["report"]).is_file()
     assert "<failure" in (tmp_path / "junit.xml").read_text()
+    assert str(daemon.data) not in Path(suite["report"]).read_text()
     caller.succeed("verify", suite["folder"])
     wait_for(lambda: not list(daemon.data.rglob("login.json")) and not list(daemon.data.rglob("*.tar")))
 

@@ -54,12 +54,11 @@ class Invocation:
 
     @property
     def share(self) -> Share:
-        if self.kind == "trace" and self.options["words"][:1] == ("matrix",):
+        operation = self.options["words"][:1] if self.kind == "trace" else ()
+        if operation == ("matrix",) or (operation == ("compare-variant",) and self.options["matrix"] != "none"):
             return "only-job"
         if self.kind in ("trace", "bench", "perf"):
             return "alone"
-        if self.kind.startswith("agent-task"):
-            return "shared"
         if self.kind in ("reduce", "replay"):
             modes = [RunFolder(self.options["run_folder"]).manifest.mode]
         else:

@@ -10,6 +10,7 @@ import click
 
 from twintrace.cli.output import echo, echo_json, harmless
 from twintrace.model.cluster_requests import Stream
+from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, Record
 
 follow_option = click.option("--follow", "-f", is_flag=True, help="Go on until the job has ended.")
@@ -42,8 +43,8 @@ def standing(job: Record) -> str:
 def exit_as(job: Record) -> None:
     """As the command did. One that never came to its end gave no verdict."""
     if not isinstance(code := job.details.get("exit_code"), int):
-        echo(standing(job), error=True)
-    sys.exit(code if isinstance(code, int) else 2)
+        raise InvalidError(standing(job))
+    sys.exit(code)
 
 
 def print_cancelled(job: Record) -> None:

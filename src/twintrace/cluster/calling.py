@@ -31,11 +31,11 @@ class Line:
         self._connection: Any = None
 
     async def _exchange(self, request: Request) -> Any:
-        from distributed.comm import connect
+        from distributed.comm.core import connect
 
         if not self._connection:
             context = self._endpoint.credentials.context()
-            self._connection = await connect(self._address, timeout=15, ssl_context=context, require_encryption=True)
+            self._connection = await connect(self._address, timeout=15, ssl_context=context, require_encryption=True)  # type: ignore[no-untyped-call]
         await self._connection.write({"op": HANDLER, "reply": True, "version": __version__, "request": pack(request)})
         return await self._connection.read()
 

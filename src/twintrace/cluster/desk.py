@@ -67,7 +67,7 @@ class Desk:
         # A command that only looks at the runner should not queue behind its work.
         resources = {OWN: 1} if job.kind == "exec" else {OWN: 1, PLACE: 1}
         try:
-            await self._client.submit(perform, job, key=f"job-{job.id}", resources=resources, priority=_PRIORITY)  # type: ignore[no-untyped-call]
+            await self._client.submit(perform, job, key=f"job-{job.id}", resources=resources, priority=_PRIORITY)
         except Exception as error:
             if not self._is_closed:
                 await asyncio.to_thread(jobs.advance, job.id, "failed", f"The cluster gave the job up: {error}")

@@ -67,7 +67,7 @@ def nanny(scheduler: str, host: str, credentials: Credentials, cores: int, resou
     """Keeps one worker process, and starts another when that dies."""
     scratch = data_folder() / "workers"
     scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return Nanny(  # type: ignore[no-untyped-call]
+    return Nanny(
         scheduler,
         host=joined(host, 0),
         protocol="tls",

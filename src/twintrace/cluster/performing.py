@@ -34,7 +34,9 @@ def _check(job: Submit) -> None:
 def _turn(job: Submit) -> Iterator[None]:
     """Jobs have a lock of their own: one that held the cores' would keep its own tasks out once a timed job waited."""
     with ExitStack() as held:
-        held.enter_context(machine.turn("jobs", shared=job.share == "shared", check=partial(_check, job)))
+        # A command that looks at a long job, or cancels it, must not wait behind a timed one that waits for that job.
+        is_shared, overtakes = job.share == "shared", job.kind == "exec"
+        held.enter_context(machine.turn("jobs", shared=is_shared, check=partial(_check, job), overtakes=overtakes))
         if job.share == "alone":
             held.enter_context(machine.alone(partial(_check, job)))
         yield

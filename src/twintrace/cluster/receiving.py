@@ -18,7 +18,7 @@ from twintrace.model.cluster_requests import Delivery
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, Record
 
-_TEXT = (".json", ".md", ".xml")
+_TEXT = (".html", ".json", ".md", ".xml")
 
 
 class _Sealed(msgspec.Struct):

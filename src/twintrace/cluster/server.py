@@ -63,7 +63,7 @@ def _clear_away() -> None:
 
 async def _until_ended(nanny: Nanny, asked: asyncio.Event) -> None:
     """Without its nanny, a process would stay and do no work."""
-    ends = [asyncio.create_task(each) for each in (asked.wait(), nanny.finished())]
+    ends = [asyncio.create_task(each) for each in (asked.wait(), nanny.finished())]  # type: ignore[no-untyped-call]
     await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
 
 
@@ -80,7 +80,7 @@ async def _serve(options: daemon.Options, activity: Activity, owner: str, ready:
         scheduler = await stack.enter_async_context(
             nodes.ClosedScheduler(
                 host=joined(host, dask_port), protocol="tls", security=security(ours), dashboard=False
-            )  # type: ignore[no-untyped-call]
+            )
         )
         # With one core, a long job must still not keep every other waiting.
         resources = {nodes.OWN: _MOST_JOBS, nodes.PLACE: max(2, options.cores)}

@@ -30,14 +30,15 @@ def _locked(path: Path, shared: bool, check: Check | None) -> Iterator[None]:
 
 
 @contextmanager
-def turn(name: str, *, shared: bool, check: Check | None = None) -> Iterator[None]:
+def turn(name: str, *, shared: bool, check: Check | None = None, overtakes: bool = False) -> Iterator[None]:
     """Whoever waits does so in the one doorway, so that a stream of sharers cannot keep the lock from the others.
 
-    A holder must therefore never wait for work that asks for the same lock.
+    A holder must therefore never wait for work that asks for the same lock. One that `overtakes` waits only for
+    the holders, and not for those who are waiting.
     """
     folder = data_folder() / "machine"
     with ExitStack() as held:
-        with _locked(folder / f"{name}.doorway", False, check):
+        with _locked(folder / f"{name}.doorway", False, check) if not overtakes else nullcontext():
             held.enter_context(_locked(folder / name, shared, check))
         yield
 
