@@ -9,6 +9,7 @@ import engines
 import exploring
 import overview
 import replaying
+import spreading
 import suites
 import tracing
 import viewing
@@ -17,7 +18,7 @@ from measure import print_table
 TIMED = {"replay": replaying.one_replay, "commands": replaying.commands, "scale": replaying.scale}
 TIMED |= {"memory": replaying.memory, "trace": tracing.overhead, "large": tracing.large, "stamps": tracing.stamping}
 TIMED |= {"report": viewing.reports, "suite": suites.hundred, "engines": engines.replays}
-TIMED |= {"activity": overview.activity}
+TIMED |= {"activity": overview.activity, "spreading": spreading.tasks}
 SECTIONS = [*TIMED, "explore"]
 
 parser = argparse.ArgumentParser(prog="bench", description=__doc__)

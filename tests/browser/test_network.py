@@ -185,6 +185,7 @@ def test_a_start_path_and_a_story(browser):
     files = {"iframe.html": "<script>log = [location.search]</script>"}
     assert browser.play("", files=files, path="/iframe.html?a=1").log == ["?a=1"]
     assert browser.play("", files=files, story="menu--open & shut").log == ["?id=menu--open+%26+shut&viewMode=story"]
+    assert "needs a build of Storybook" in browser.play("", story="menu--open").stopped
 
 
 def test_native_dialogs_popovers_view_transitions_and_alerts(browser, monkeypatch):

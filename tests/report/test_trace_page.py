@@ -395,15 +395,16 @@ def test_a_paired_result_that_was_saved_without_samples_still_loads():
     assert decode(json.dumps(saved).encode(), PairedResult, "saved").samples == []
 
 
-def test_only_a_named_file_is_replaced(shop, monkeypatch):
+def test_only_a_page_of_ours_is_replaced(shop, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["script.py"])
     shop.workload('echo mine > "$HOMEBOY_RUN_DIR/report.html"')
     result = tracing.trace(tracing.Request(component=str(shop.folder), scenario="boot"))
     theirs = Path(result.artifact_path).with_name("report.html")
     assert [write_trace_report(result).name for _ in range(2)] == ["report-2.html"] * 2
+    for taken in (theirs, shop.folder):
+        with pytest.raises(InvalidError, match="is not a twintrace report"):
+            write_trace_report(result, taken)
     assert theirs.read_text() == "mine\n"
-    assert '"command":null' in write_trace_report(result, theirs).read_text()
-    with pytest.raises(InvalidError, match="not a regular file"):
-        write_trace_report(result, shop.folder)
+    assert '"command":null' in write_trace_report(result, theirs.with_name("report-2.html")).read_text()
     with pytest.raises(InvalidError, match="no web page"):
         write_trace_report({"command": "trace.list"})

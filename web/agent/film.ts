@@ -24,13 +24,16 @@ function glimpse(inPassing: boolean): Glimpse {
   // Finding the layers takes a look at every element, so one movement's frames share a look.
   if (!inPassing || layersOf !== page.version) layers = layerSights().map(({ element }) => element);
   layersOf = page.version;
-  const focused = focusedElement();
+  const [focused, targets] = [focusedElement(), Object.values(settings.observed).flatMap(observedMatches)];
   return {
     width: innerWidth,
     height: innerHeight,
     shapes: [
       shapes("control", Object.keys(settings.observed).length ? [] : usedControls()),
-      shapes("layer", layers),
+      shapes(
+        "layer",
+        layers.filter((layer) => !targets.includes(layer)),
+      ),
       copies,
       shapes("focus", focused ? [focused] : []),
     ].flat(),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from twintrace.api.activity import list_activity, show_activity, watch_activity
     from twintrace.api.comparing import compare_files, compare_targets, compare_variant, reduce_patch, variant_matrix
+    from twintrace.api.cooking import cook
     from twintrace.api.exploring import explore
     from twintrace.api.exporting import export
     from twintrace.api.initialising import init
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from twintrace.api.running import replay, run
     from twintrace.api.staging import Access
     from twintrace.api.suites import run_suite
+    from twintrace.api.tasks import Assignment, run_task
     from twintrace.api.timing import bench, perf
     from twintrace.api.tracing import Request, matrix, observe, trace, trace_repeatedly
     from twintrace.core.paired import Rules
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Access",
+    "Assignment",
     "InvalidError",
     "Request",
     "Rules",
@@ -31,6 +34,7 @@ __all__ = [
     "compare_files",
     "compare_targets",
     "compare_variant",
+    "cook",
     "explore",
     "export",
     "init",
@@ -45,6 +49,7 @@ __all__ = [
     "replay",
     "run",
     "run_suite",
+    "run_task",
     "show_activity",
     "trace",
     "trace_repeatedly",
@@ -53,7 +58,7 @@ __all__ = [
 ]
 _HOMES = (
     *("activity", "tracing", "comparing", "timing", "running", "suites", "reducing", "exploring"),
-    *("reports", "exporting", "initialising"),
+    *("reports", "exporting", "initialising", "tasks", "cooking"),
 )
 
 

@@ -60,7 +60,9 @@ class Playback:
             return False
         ended = sum(event.key == "action.end" for event in self.agent.timeline)
         within = self.agent.last_action if isinstance(error, PageError) or self.agent.last_action == ended else None
-        self._interruption = Interruption(reason=str(error), action_index=within)
+        lacks_story = self._scenario.story and not self.agent.timeline and str(error).endswith("answered 404")
+        advice = "; a story needs a build of Storybook, which --project may name" * bool(lacks_story)
+        self._interruption = Interruption(reason=f"{error}{advice}", action_index=within)
         return True
 
     @property

@@ -15,14 +15,13 @@ from typing import IO, Any
 import msgspec
 
 from twintrace.core.timeline import Event
-from twintrace.host.processes import Child
+from twintrace.host.processes import Child, adopt_orphans
 
 _LONGEST_LINE = 1 << 20
 _KEPT_OUTPUT = 1 << 20
 _END = b"\0end"
 # The shell that we start would report our own peak memory as its own, so the command runs in its child.
 _IN_GRANDCHILD = 'exec 3<&0; { read _ <&3; exec "$@" 3<&-; } & echo $! >"$0"'
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Recorder:
@@ -125,7 +124,7 @@ def execute(
     """Output goes to files, so a child that keeps it open cannot hold us up. The whole group is ended afterwards."""
     with ExitStack() as stack:
         stdout, stderr = (stack.enter_context(_nameless_file(scratch / name)) for name in (".stdout", ".stderr"))
-        apart = own_memory and _adopt_orphans()
+        apart = own_memory and adopt_orphans()
         began = time.perf_counter()
         started = ["/bin/sh", "-c", _IN_GRANDCHILD, str(scratch / ".pid"), *command] if apart else command
         child = Child(
@@ -182,9 +181,3 @@ def _nameless_file(path: Path) -> Iterator[IO[bytes]]:
 def _tail(file: IO[bytes]) -> str:
     size = os.fstat(file.fileno()).st_size
     return os.pread(file.fileno(), min(size, _KEPT_OUTPUT), max(0, size - _KEPT_OUTPUT)).decode(errors="replace")
-
-
-def _adopt_orphans() -> bool:
-    import ctypes
-
-    return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

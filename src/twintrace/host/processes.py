@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from twintrace.host.owners import inherited
 
 # Its input closes when we end, however that happens.
 _GUARD = 'read _; kill -s KILL -- "-$1" 2>/dev/null; [ -z "$2" ] || rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }'
+_PR_SET_CHILD_SUBREAPER = 36
 
 Stream = int | IO[bytes]
 
@@ -61,3 +63,9 @@ class Child:
                 self.process.wait(grace_seconds)
         self._guard.communicate()
         self.process.wait()
+
+
+def adopt_orphans() -> bool:
+    import ctypes
+
+    return sys.platform == "linux" and not ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)

@@ -128,14 +128,14 @@ class Shape(Saved):
     box: Box
 
 
-class Glimpse(Saved):
+class Glimpse(Saved, omit_defaults=True):
     """Where things are in one frame, beyond the targets that the timeline follows. Without any, controls stand in."""
 
     width: int
     height: int
     shapes: list[Shape]
-    pointer: Position | None
-    pressed: bool
+    pointer: Position | None = None
+    pressed: bool = False
 
 
 class Control(Named):

@@ -15,8 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from twintrace.host.execution import _adopt_orphans
-from twintrace.host.processes import Child
+from twintrace.host.processes import Child, adopt_orphans
 
 NOT_EXECUTABLE, NOT_FOUND = 126, 127
 _GRACE_SECONDS = 3
@@ -64,7 +63,7 @@ def keep(cancel_file: Path, given: Path, cwd: Path, command: list[str]) -> int:
     signals: list[int] = []
     for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(ending, lambda number, _: signals.append(number))
-    _adopt_orphans()
+    adopt_orphans()
     try:
         with given.open("rb") as stdin:
             agent = Child(command, cwd=cwd, stdin=stdin, stdout=sys.stdout.fileno(), stderr=sys.stdout.fileno())

@@ -60,7 +60,7 @@ class Engine(Protocol):
         """Until the next document, such a request waits for `await_loads`, and no cache may answer it."""
 
     def await_loads(self) -> bool:
-        """Lets those that are held through, in the order asked for, and waits until none is left. False if none was."""
+        """Lets some or all that are held through, in a fixed order, and waits for them. False if there was none."""
 
     def move_mouse(self, position: Position) -> None: ...
 
