@@ -18,7 +18,7 @@ from twintrace.api.activity import list_activity
 from twintrace.host import records
 from twintrace.host.owners import owning
 from twintrace.host.places import data_folder
-from twintrace.model.records import Context, Record
+from twintrace.model.records import Context, Record, Reference
 
 WAITING = "until [ -e go ]; do sleep 0.05; done"
 
@@ -177,6 +177,20 @@ def test_prune_takes_old_runs_and_what_they_kept_but_no_run_folder(twintrace):
     assert data(twintrace("runs", "prune", "--older-than", "1ms", "--apply"))["count"] == 2
     assert (any(map(os.path.exists, kept)), list_activity().counts["total"]) == (False, 0)
     assert twintrace("verify", "out").returncode == 0
+
+
+def test_prune_takes_a_jobs_folder_once_and_nothing_that_is_not_named_for_it(twintrace):
+    files = [data_folder() / "jobs/j/out.log", data_folder() / "jobs/j/err.log", data_folder() / "jobs/other/out.log"]
+    files.append(twintrace.folder / "j/mine.txt")
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    logs = [Reference(file.name, "log", file.as_uri()) for file in files]
+    records.put(
+        Record(source="daemon.jobs-json", id="j", kind="run", state="failed", created_at="2020", artifacts=logs)
+    )
+    assert data(twintrace("runs", "prune", "--apply"))["artifact_count"] == 1
+    assert [file.exists() for file in files] == [False, False, True, True]
 
 
 WRITER = """

@@ -112,7 +112,7 @@ def prune_runs(older_than_seconds: float = 30 * 86400, *, apply: bool = False) -
     with records.reading() as store:
         rows = store.execute(query, (_RUNS, limit.isoformat(timespec="milliseconds")[:-6] + "Z")).fetchall()
         old = [each for row in rows if (each := records.as_it_is(store, records.record_from(*row))).state not in ACTIVE]
-    kept = [path for record in old for path in _kept_by(record) if os.path.lexists(path)]
+    kept = {path for record in old for path in _kept_by(record) if os.path.lexists(path)}
     if apply:
         # Files first: a record without them says so, but files without a record could never be pruned.
         for path in kept:
