@@ -43,17 +43,20 @@ class Loads:
         self._let_strays_go()
 
     def finish(self, wait: Callable[[Callable[[], bool]], bool], seconds: float) -> bool:
-        """One at a time, so that they arrive in the order in which they were asked for."""
+        """Only the first of those that are held. What it leads the page to ask for would else race with the rest."""
         deadline = time.monotonic() + seconds
-        were_any = self.count != self._awaited
-        while first := next(iter(self._unfinished), None):
+        were_any = bool(self._unfinished) or self.count != self._awaited
+        released = None
+        while (first := next(iter(self._unfinished), None)) and released in (None, first):
             if first in self._held:
                 self._let_go(self._held.pop(first))
-                deadline = time.monotonic() + seconds
+                released, deadline = first, time.monotonic() + seconds
+            if not wait(partial(self._has_moved, first)):
+                self._let_strays_go()
+                if time.monotonic() > deadline:
+                    raise PageError(f"a script, style, image or font did not load in {seconds:g} s")
+        if not were_any:
             self._let_strays_go()
-            if not wait(partial(self._has_moved, first)) and time.monotonic() > deadline:
-                raise PageError(f"a script, style, image or font did not load in {seconds:g} s")
-        self._let_strays_go()
         self._awaited = self.count
         return were_any
 
