@@ -136,7 +136,10 @@ def test_every_worker_gives_the_local_recording_and_keeps_one_copy_and_one_brows
     assert recordings == locally(lambda: play(1))
 
 
-def test_a_verdict_and_its_reduction_are_the_local_ones(cluster, locally):
+def test_a_verdict_and_its_reduction_are_the_local_ones(cluster, locally, monkeypatch):
+    # So short that one thread stops waiting while the results of others are being fetched.
+    monkeypatch.setattr("twintrace.cluster.pool._GLANCE_SECONDS", 0.003)
+
     def run_and_reduce(out):
         result = api.run(DEMO / "session.json", **BUILDS, out=Path(out), screenshots=False)
         reduction = api.reduce(Path(out)).reduction

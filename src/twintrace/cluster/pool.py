@@ -21,6 +21,7 @@ from twintrace.host.pool import Job, LocalPool, NotHereError, Outfit, Result
 from twintrace.model.errors import InvalidError
 
 _GLANCE_SECONDS = 0.25
+_FETCH_SECONDS = 60
 
 
 class _WorkersLostError(Exception):
@@ -103,12 +104,15 @@ class ClusterPool(Generic[Job, Result]):
     def _do_on(self, workers: list[str], task: bytes) -> Result:
         key = f"twintrace-{os.urandom(16).hex()}"
         future, answer = self._client.submit(perform, self._command, task, key=key, workers=workers), None
+        # Dask fetches for several threads in one call, and a timeout in the middle of it cancels that for them all.
+        is_done = threading.Event()
+        future.add_done_callback(lambda _: is_done.set())  # type: ignore[no-untyped-call]
         try:
             while answer is None:
                 if self._closed or not self._roster.has_any(workers):
                     raise _WorkersLostError
                 with suppress(TimeoutError):
-                    answer = future.result(_GLANCE_SECONDS)
+                    answer = future.result(_FETCH_SECONDS) if is_done.wait(_GLANCE_SECONDS) else None
         except (KilledWorker, CancelledError, OSError) as error:
             raise NotHereError(f"the cluster gave the task up ({type(error).__name__})") from None
         finally:
