@@ -2,8 +2,8 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -107,10 +107,10 @@ def _kept_by(record: Record) -> Iterator[Path]:
 
 def prune_runs(older_than_seconds: float = 30 * 86400, *, apply: bool = False) -> Json:
     """Forgets the runs and daemon jobs that ended that long ago, with what they kept. Without `apply`, only says so."""
-    limit = datetime.now(UTC) - timedelta(seconds=min(older_than_seconds, 10**9))
+    limit = records.timestamp(int((time.time() - min(older_than_seconds, 10**9)) * 1000))
     query = f"SELECT {records.COLUMNS} FROM records WHERE source IN (?, 'daemon.jobs-json') AND sort_at < ?"
     with records.reading() as store:
-        rows = store.execute(query, (_RUNS, limit.isoformat(timespec="milliseconds")[:-6] + "Z")).fetchall()
+        rows = store.execute(query, (_RUNS, limit)).fetchall()
         old = [each for row in rows if (each := records.as_it_is(store, records.record_from(*row))).state not in ACTIVE]
     kept = {path for record in old for path in _kept_by(record) if os.path.lexists(path)}
     if apply:

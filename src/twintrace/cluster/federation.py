@@ -2,17 +2,12 @@
 
 import threading
 import time
-from datetime import UTC, datetime
 
 from twintrace.cluster import runners
+from twintrace.host.records import timestamp
 from twintrace.model.cluster import JobEntry, JobList
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Record, RunnerJobs
-
-
-def _timestamp(milliseconds: int) -> str:
-    moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _record(name: str, job: JobEntry) -> Record:
@@ -21,9 +16,9 @@ def _record(name: str, job: JobEntry) -> Record:
         id=job.durable_run_id or job.job_id,
         kind=job.kind,
         state="stale" if job.stale_reason else job.status,
-        created_at=_timestamp(job.started_at_ms),
-        updated_at=_timestamp(job.updated_at_ms),
-        finished_at=None if job.finished_at_ms is None else _timestamp(job.finished_at_ms),
+        created_at=timestamp(job.started_at_ms),
+        updated_at=timestamp(job.updated_at_ms),
+        finished_at=None if job.finished_at_ms is None else timestamp(job.finished_at_ms),
         run_id=job.durable_run_id,
         job_id=job.job_id,
         runner_id=name,

@@ -20,8 +20,9 @@ COLUMNS = "source, id, state, sort_at, body"
 _decode = msgspec.json.Decoder(Record).decode
 
 
-def timestamp() -> str:
-    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+def timestamp(unix_ms: int | None = None) -> str:
+    """Of now, unless a time is given. The store compares these as text."""
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000 if unix_ms is None else unix_ms, 1000)
     return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{milliseconds:03}Z"
 
 
