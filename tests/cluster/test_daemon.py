@@ -14,10 +14,14 @@ import psutil
 import pytest
 from support import wait_for
 
+from twintrace import __version__
 from twintrace.api import offloading
 from twintrace.cluster.certificates import make_certificates
 from twintrace.cluster.credentials import Credentials
+from twintrace.cluster.endpoint import Endpoint
 from twintrace.host.records import get
+from twintrace.model.cluster_requests import CALLS, VERSION_HEADER, Open, pack
+from twintrace.model.errors import InvalidError
 
 SECRET = "open-sesame-4711"
 
@@ -75,6 +79,22 @@ def test_a_job_runs_in_the_callers_folder_and_environment_and_no_secret_is_store
     assert json.loads(daemon.succeed("daemon", "logs", job))["success"]
     assert daemon.call(get, "observation.sqlite", ended["durable_run_id"]).job_id == job
     assert not [path for path in daemon.data.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
+
+
+def test_a_call_must_name_its_version_and_a_caller_needs_no_dask(daemon):
+    before = set(daemon.data.glob("jobs/*"))
+    endpoint = Endpoint("127.0.0.1", daemon.facts["port"], Credentials(daemon.certificates))
+    with pytest.raises(InvalidError, match="the caller unknown; use one version"):
+        endpoint.exchange(CALLS, bytes, 60, pack(Open()))
+    with pytest.raises(InvalidError, match=r"^Expecting value"):
+        endpoint.exchange(CALLS, bytes, 60, b"nonsense", {VERSION_HEADER: __version__})
+    assert set(daemon.data.glob("jobs/*")) == before
+    daemon.succeed("runner", "connect", "itself", daemon.address)
+    result = daemon.run("runner", "exec", "itself", "--", "seq", 10**6, PYTHONPROFILEIMPORTTIME="1")
+    daemon.succeed("runner", "disconnect", "itself", "--forget")
+    assert result.stdout.split() == list(map(str, range(1, 10**6 + 1)))
+    assert "twintrace.cluster.calling" in result.stderr
+    assert "distributed" not in result.stderr
 
 
 def test_timed_jobs_take_turns_can_be_cancelled_and_show_on_the_routes(daemon, tmp_path, trace_in):

@@ -11,7 +11,7 @@ from twintrace.api.offloading_needs import Invocation as Invocation
 from twintrace.api.offloading_needs import Needs
 from twintrace.api.runners import delivery_path
 from twintrace.cluster import daemon, runners
-from twintrace.cluster.calling import Line, calling
+from twintrace.cluster.calling import Line
 from twintrace.cluster.connection import require_extra
 from twintrace.cluster.endpoint import UnreachableError
 from twintrace.host.files import write_atomically
@@ -29,19 +29,18 @@ def _shown(invocation: Invocation) -> str:
 def detach(invocation: Invocation) -> str:
     """Gives the id of a job that runs in this folder and this environment."""
     require_extra()
-    endpoint, shown, share = daemon.endpoint(), _shown(invocation), invocation.share
-    with calling(endpoint) as line:
-        job = Submit(
-            id=line.ask(Open(), Opened).id,
-            kind=invocation.kind,
-            command=["twintrace", *invocation.words],
-            shown=shown,
-            cwd=str(Path.cwd()),
-            environment=dict(os.environ),
-            is_local=True,
-            share=share,
-        )
-        line.tell(job)
+    line, shown, share = Line(daemon.endpoint()), _shown(invocation), invocation.share
+    job = Submit(
+        id=line.ask(Open(), Opened).id,
+        kind=invocation.kind,
+        command=["twintrace", *invocation.words],
+        shown=shown,
+        cwd=str(Path.cwd()),
+        environment=dict(os.environ),
+        is_local=True,
+        share=share,
+    )
+    line.tell(job)
     return job.id
 
 
@@ -69,15 +68,15 @@ def _prepared(line: Line, runner: str, invocation: Invocation, opened: Opened) -
 
 def send(runner: str, invocation: Invocation) -> str:
     """Gives the id of a job on the runner, which has the files that it needs. `runners.fetch` brings the results."""
-    with calling(runners.endpoint_of(runners.load(runner))) as line:
-        opened = line.ask(Open(), Opened)
-        try:
-            job = _prepared(line, runner, invocation, opened)
-        except UnreachableError:
-            raise
-        except BaseException:
-            with suppress(InvalidError):
-                line.tell(Discard(opened.id))
-            raise
-        line.tell(job)
+    line = Line(runners.endpoint_of(runners.load(runner)))
+    opened = line.ask(Open(), Opened)
+    try:
+        job = _prepared(line, runner, invocation, opened)
+    except UnreachableError:
+        raise
+    except BaseException:
+        with suppress(InvalidError):
+            line.tell(Discard(opened.id))
+        raise
+    line.tell(job)
     return job.id

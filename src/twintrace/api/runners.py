@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twintrace.cluster import jobs, receiving, runners
-from twintrace.cluster.calling import Line, Sink, calling, relay
+from twintrace.cluster.calling import Line, Sink, relay
 from twintrace.cluster.credentials import Credentials
 from twintrace.cluster.daemon import credentials as local_credentials
 from twintrace.cluster.endpoint import Endpoint, UnreachableError, parse_address
@@ -56,8 +56,7 @@ def list_runners() -> list[Runner]:
 def _calling(name: str, then: Sequence[str] = ()) -> Iterator[Line]:
     """`then` is the command that takes up the thread if the runner is lost."""
     try:
-        with calling(runners.endpoint_of(runners.load(name))) as line:
-            yield line
+        yield Line(runners.endpoint_of(runners.load(name)))
     except UnreachableError as error:
         advice = f". The job may still be running; later, run `twintrace runner job {shlex.join(then)}`" if then else ""
         raise UnreachableError(f"runner {name}: {error}{advice}") from None

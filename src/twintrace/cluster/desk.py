@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 from typing import Any, cast
 
-import msgspec
 from distributed import Client
 from msgspec.structs import replace
 
@@ -35,16 +34,13 @@ class Desk:
         self._seeing_through: set[asyncio.Task[None]] = set()
         self._is_closed = False
 
-    async def answer(self, version: str, request: bytes) -> dict[str, Any]:
-        try:
-            if version != __version__:
-                raise InvalidError(f"the daemon is twintrace {__version__} and the caller {version}; use one version")
-            asked: requests.Request = requests.unpack(request, cast(Any, requests.Request))
-            if isinstance(asked, requests.Submit):
-                return {"answer": requests.pack(await self._submit(asked))}
-            return {"answer": requests.pack(await asyncio.to_thread(_answer, asked))}
-        except (InvalidError, OSError, msgspec.ValidationError) as error:
-            return {"refusal": str(error).encode(errors="replace").decode()}
+    async def answer(self, version: str, request: bytes) -> bytes:
+        if version != __version__:
+            raise InvalidError(f"the daemon is twintrace {__version__} and the caller {version}; use one version")
+        asked: requests.Request = requests.unpack(request, cast(Any, requests.Request))
+        if isinstance(asked, requests.Submit):
+            return requests.pack(await self._submit(asked))
+        return requests.pack(await asyncio.to_thread(_answer, asked))
 
     async def _submit(self, job: requests.Submit) -> str:
         if self._is_closed:

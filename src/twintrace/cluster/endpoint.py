@@ -1,8 +1,9 @@
-"""Asking a daemon's read-only routes, which takes no Dask."""
+"""Asking a daemon's routes, which takes no Dask."""
 
 import http.client
 import ssl
-from contextlib import closing
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.parse import urlsplit
@@ -10,8 +11,8 @@ from urllib.parse import urlsplit
 import msgspec
 
 from twintrace.cluster.credentials import Credentials
-from twintrace.host.files import INPUT_LIMIT
 from twintrace.model.cluster import Status, joined
+from twintrace.model.cluster_requests import MOST_ANSWER_BYTES
 from twintrace.model.errors import InvalidError
 
 Answer = TypeVar("Answer")
@@ -19,6 +20,10 @@ Answer = TypeVar("Answer")
 
 class UnreachableError(InvalidError):
     """A daemon did not answer, which says nothing about its jobs."""
+
+
+class _Refusal(msgspec.Struct):
+    message: str
 
 
 def parse_address(text: str) -> tuple[str, int]:
@@ -42,16 +47,30 @@ class Endpoint:
         return joined(self.host, self.port)
 
     def get(self, route: str, shape: type[Answer], timeout_seconds: float) -> Answer:
+        return self.exchange(route, msgspec.json.Decoder(shape).decode, timeout_seconds)
+
+    def exchange(
+        self,
+        route: str,
+        read: Callable[[bytes], Answer],
+        timeout_seconds: float,
+        posted: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Answer:
         context = self.credentials.context()
         try:
             with closing(
                 http.client.HTTPSConnection(self.host, self.port, timeout=timeout_seconds, context=context)
             ) as connection:
-                connection.request("GET", route)
+                connection.request("GET" if posted is None else "POST", route, posted, headers or {})
                 response = connection.getresponse()
-                body = response.read(INPUT_LIMIT)
+                body = response.read(MOST_ANSWER_BYTES)
+                if response.length and len(body) < MOST_ANSWER_BYTES:
+                    raise http.client.IncompleteRead(body, response.length)
         except TimeoutError:
             raise UnreachableError(f"{self.address} did not answer within {timeout_seconds:g} s") from None
+        except ssl.SSLEOFError:
+            raise UnreachableError(f"{self.address} hung up") from None
         except ssl.SSLError as error:
             raise InvalidError(
                 f"{self.address} and the certificates in {self.credentials.folder} do not belong together "
@@ -59,11 +78,14 @@ class Endpoint:
             ) from None
         except (OSError, http.client.HTTPException) as error:
             raise UnreachableError(f"cannot reach {self.address}: {getattr(error, 'strerror', '') or error}") from None
-        if response.status != 200:
+        if response.status == http.client.BAD_REQUEST:
+            with suppress(ValueError):
+                raise InvalidError(msgspec.json.decode(body, type=_Refusal).message)
+        if response.status != http.client.OK:
             raise InvalidError(f"{self.address} answered {response.status}: {body[:300].decode(errors='replace')}")
         try:
-            return msgspec.json.decode(body, type=shape)
-        except msgspec.DecodeError as error:
+            return read(body)
+        except ValueError as error:
             raise InvalidError(f"{self.address} gave an answer that this twintrace cannot read: {error}") from None
 
     def status(self, timeout_seconds: float = 15) -> Status:

@@ -19,7 +19,6 @@ from twintrace.cluster.routes import Route, serve_routes
 from twintrace.host.owners import owning
 from twintrace.host.places import data_folder
 from twintrace.model.cluster import DaemonFile, JobList, Status, WorkerStatus, joined
-from twintrace.model.cluster_requests import HANDLER
 from twintrace.model.errors import InvalidError
 
 _MOST_JOBS = 256
@@ -89,7 +88,6 @@ async def _serve(options: daemon.Options, activity: Activity, owner: str, ready:
             Client(scheduler.address, security=security(ours), asynchronous=True, set_as_default=False)  # type: ignore[no-untyped-call]
         )
         desk = Desk(client, owner, environment, (scheduler.address, ours.folder))
-        scheduler.handlers[HANDLER] = desk.answer
         routes: dict[str, Route] = {
             "/status": lambda: _status(scheduler),
             "/jobs": lambda: JobList(jobs=jobs.entries(), is_idle=activity.is_idle()),
@@ -97,7 +95,7 @@ async def _serve(options: daemon.Options, activity: Activity, owner: str, ready:
             "/activity/(.+)": activity.item,
         }
         port = listener.getsockname()[1]
-        stack.callback(serve_routes(listener, ours, routes).stop)
+        stack.callback(serve_routes(listener, ours, routes, desk.answer).stop)
         daemon.announce(DaemonFile(owner=owner, pid=os.getpid(), host=host, port=port, dask_port=dask_port))
         ready()
         await _until_ended(nanny, ending)

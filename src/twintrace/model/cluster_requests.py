@@ -1,4 +1,4 @@
-"""What a caller can ask a daemon to do. It travels as JSON over the scheduler's own connection, and is never stored."""
+"""What a caller can ask a daemon to do. It travels as JSON over mutual TLS, and is never stored."""
 
 import json
 from typing import Literal, TypeVar
@@ -12,8 +12,12 @@ Share = Literal["shared", "only-job", "alone"]
 Stream = Literal["stdout", "stderr"]
 Message = TypeVar("Message")
 
-HANDLER = "twintrace_jobs"
+CALLS = "/calls"
+VERSION_HEADER = "Twintrace-Version"
+"""No web page can add it to a request, so a browser that holds the certificates cannot be made to start a job."""
 CHUNK_BYTES = 4 * 1024 * 1024
+MOST_ANSWER_BYTES = 4 * CHUNK_BYTES
+"""Room for a chunk of each stream in Base64, and for the records beside them."""
 
 
 class Open(msgspec.Struct, tag=True):
