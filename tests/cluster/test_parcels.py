@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import tarfile
 import threading
 from contextlib import ExitStack
@@ -88,6 +89,34 @@ def test_a_linked_worktree_arrives_as_a_repository_without_its_credentials(tmp_p
     repository.folder = arrived(parcel, tmp_path / "job")(side)
     assert [repository.git(*each) for each in questions] == answers
     assert not [path for path in parcels.regular_files(repository.folder) if b"token" in path.read_bytes()]
+
+
+def test_a_checkout_arrives_with_its_names_links_modes_and_dates(tmp_path):
+    (top := tmp_path / "top").mkdir()
+    names = ["é ü/naïve.txt", os.fsdecode(b"latin-\xe9"), "long/" * 60 + "file", "-dash", "tool", "deleted"]
+    Repository(top).commit(dict.fromkeys(names, "text"))
+    (top / names.pop()).unlink()
+    (top / "tool").chmod(0o4755)
+    os.utime(top / "tool", (10**9, 10**9))
+    links = {"near": "tool", "far": str(tmp_path / "elsewhere"), "passage": "é ü"}
+    for name, target in links.items():
+        (top / name).symlink_to(target)
+    (parcel := Parcel()).add_checkout(top, history=False)
+    parcel.add(top / "passage/naïve.txt")
+    there = arrived(parcel, tmp_path / "job")(top)
+    assert {name: (there / name).read_text() for name in names} == dict.fromkeys(names, "text")
+    assert {path.name: str(path.readlink()) for path in there.iterdir() if path.is_symlink()} == {
+        name: links[name] for name in ("near", "far")
+    }
+    assert (there / "passage/naïve.txt").read_text() == "text"
+    assert not (there / "deleted").exists()
+    assert ((there / "tool").stat().st_mode & 0o4100, (there / "tool").stat().st_mtime) == (0o100, 10**9)
+
+
+def test_a_damaged_parcel_is_refused(tmp_path):
+    (tmp_path / parcels.INPUTS).write_bytes(b"half a parcel")
+    with pytest.raises(InvalidError, match="cannot be unpacked"):
+        parcels.lay_out(tmp_path)
 
 
 def test_bench_takes_the_files_that_its_commands_name(tmp_path, monkeypatch):

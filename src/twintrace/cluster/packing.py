@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,16 +36,17 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
 
 class Parcel:
     def __init__(self) -> None:
-        self._contents: dict[Path, Path | bytes | None] = {}
+        # By the text of each path, since a `Path` costs more than packing a small file does.
+        self._contents: dict[str, str | bytes | None] = {}
         """A file to copy, the content itself, or nothing for a folder."""
-        self._links: set[Path] = set()
+        self._links: set[str] = set()
 
     def add_folder(self, path: Path) -> None:
         """An empty one."""
-        self._contents[absolute(path)] = None
+        self._contents[str(absolute(path))] = None
 
     def add_content(self, path: Path, content: bytes) -> None:
-        self._contents[absolute(path)] = content
+        self._contents[str(absolute(path))] = content
 
     def add(self, path: Path, place: Path | None = None) -> None:
         """A file, or a folder with all that is in it. What is missing here is missing there, and is reported so."""
@@ -54,19 +56,25 @@ class Parcel:
         for each in (path, *(_walk(path) if path.is_dir() else ())):
             if each.is_dir() or each.is_file():
                 there = (place or path) / each.relative_to(path)
-                self._contents.setdefault(there, each if each.is_file() else None)
+                self._contents.setdefault(str(absolute(there)), str(each) if each.is_file() else None)
 
     def add_checkout(self, folder: Path, *, history: bool) -> None:
         """What git tracks or would track, as it is now."""
         self.add_folder(folder)
+        within = f"{absolute(folder)}/"
         for name in _listed(folder, "--cached", "--others", "--exclude-standard", "--exclude=.trace/"):
-            path = folder / name
-            if path.is_symlink():
-                self._links.add(path)
-            elif (path / ".git").exists():
-                self.add_checkout(path, history=history)
+            try:
+                mode = os.lstat(within + name).st_mode
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            if stat.S_ISREG(mode):
+                self._contents.setdefault(within + name, within + name)
+            elif stat.S_ISLNK(mode):
+                self._links.add(within + name)
+            elif (folder / name / ".git").exists():
+                self.add_checkout(folder / name, history=history)
             else:
-                self.add(path)
+                self.add(folder / name)
         if history:
             self._add_history(folder)
 
@@ -82,27 +90,39 @@ class Parcel:
         for line in os.fsdecode(git(top, "-c", "core.quotePath=false", "count-objects", "-v")).splitlines():
             if line.startswith("alternate: "):
                 self.add(Path(line.removeprefix("alternate: ")), top / ".git/objects")
-        self._contents.pop(top / ".git/objects/info/alternates", None)
+        self._contents.pop(str(absolute(top / ".git/objects/info/alternates")), None)
         self.add_content(top / ".git/config", b"".join(_settings(top)))
 
     def write(self, file: IO[bytes]) -> None:
-        # A link gives way to what was asked for through it.
-        taken = {place for path in self._contents for place in (path, *path.parents)} if self._links else set()
-        with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive:
-            for path, content in sorted(self._contents.items(), key=lambda item: item[0]):
-                member = tarfile.TarInfo(str(path).lstrip("/") or ".")
-                if isinstance(content, Path):
-                    archive.add(content, member.name)
+        # This format keeps a name's very bytes, whatever the runner's locale, and has one header for each file.
+        with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, format=tarfile.GNU_FORMAT) as archive:
+            for path, content in sorted(self._contents.items()):
+                member = tarfile.TarInfo(path.lstrip("/") or ".")
+                if isinstance(content, str):
+                    _copy(archive, member, content)
                 elif content is None:
                     member.type, member.mode = tarfile.DIRTYPE, 0o755
                     archive.addfile(member)
                 else:
                     member.size = len(content)
                     archive.addfile(member, io.BytesIO(content))
-            for path in sorted(self._links - taken):
-                member = tarfile.TarInfo(str(path).lstrip("/"))
-                member.type, member.linkname = tarfile.SYMTYPE, str(path.readlink())
+            for path in sorted(self._links - self._taken()):
+                member = tarfile.TarInfo(path.lstrip("/"))
+                member.type, member.linkname = tarfile.SYMTYPE, str(Path(path).readlink())
                 archive.addfile(member)
+
+    def _taken(self) -> set[str]:
+        """A link gives way to what was asked for through it."""
+        folders = {path.rpartition("/")[0] for path in self._contents}
+        return {*self._contents, *folders, *(str(above) for folder in folders for above in Path(folder).parents)}
+
+
+def _copy(archive: tarfile.TarFile, member: tarfile.TarInfo, source: str) -> None:
+    """`archive.add` would look up the names of each file's owners, which mean nothing on the runner."""
+    with io.FileIO(source) as file:
+        facts = os.fstat(file.fileno())
+        member.size, member.mode, member.mtime = facts.st_size, stat.S_IMODE(facts.st_mode), facts.st_mtime
+        archive.addfile(member, file)
 
 
 def _settings(top: Path) -> Iterator[bytes]:

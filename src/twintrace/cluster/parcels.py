@@ -2,13 +2,16 @@
 
 import os
 import shutil
+import subprocess
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
 
 INPUTS, TREE, RESULTS = "inputs.tar", "tree", "results.tar"
+_AS_OURS = ("--no-same-owner", "--no-same-permissions")
 
 
 def regular_files(place: Path) -> Iterator[Path]:
@@ -21,16 +24,16 @@ def regular_files(place: Path) -> Iterator[Path]:
 
 def lay_out(folder: Path) -> None:
     shutil.rmtree(folder / TREE, ignore_errors=True)
+    (folder / TREE).mkdir(exist_ok=True)
+    # The system's is several times as quick as `tarfile` on the many small files of a repository.
+    unpacking = ["tar", "-x", "-z", *_AS_OURS, "-f", str(folder / INPUTS), "-C", str(folder / TREE)]
+    child = Child(unpacking, stderr=subprocess.PIPE)
     try:
-        with tarfile.open(folder / INPUTS) as archive:
-            archive.extractall(folder / TREE, filter=_as_ours)
-    except tarfile.TarError as error:
-        raise InvalidError(f"the files that were sent cannot be unpacked: {error}") from None
-
-
-def _as_ours(member: tarfile.TarInfo, destination: str) -> tarfile.TarInfo:
-    # The stricter filter refuses a link to an absolute path, which a checkout may hold.
-    return tarfile.tar_filter(member, destination).replace(uid=os.getuid(), gid=os.getgid(), uname="", gname="")
+        complaint = child.process.communicate()[1].decode(errors="replace").strip()
+    finally:
+        child.stop()
+    if child.process.returncode:
+        raise InvalidError(f"the files that were sent cannot be unpacked: {complaint[-500:]}")
 
 
 def pack_results(folder: Path, outputs: list[str]) -> None:
