@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from twintrace.host.files import read_bytes, read_json
-from twintrace.model.errors import InvalidError
+from twintrace.host.files import read_bytes, read_json, read_text
+from twintrace.model.base import decode, decode_configuration
 from twintrace.model.exploration import Accepted
 from twintrace.model.fixtures import FixtureManifest
 from twintrace.model.project import MANIFEST, Project
@@ -19,10 +19,13 @@ def load_scenario(path: Path) -> Scenario:
 
 def validate(path: Path) -> Scenario | FixtureManifest | Project:
     """Checks a scenario, or the manifest of a fixture or a project."""
-    schema = str(read_json(path, dict).get("schema"))
+    content, place = read_bytes(path), str(path)
+    schema = str(decode(content, dict, place).get("schema"))
     if schema.startswith("twintrace.project/") or path.name == MANIFEST:
-        return read_json(path, Project)
-    return read_json(path, FixtureManifest) if schema == "trace.fixture/1" else load_scenario(path)
+        return decode_configuration(content, Project, place)
+    if schema == "trace.fixture/1":
+        return decode_configuration(content, FixtureManifest, place)
+    return parse_scenario(content, path)
 
 
 def load_accepted(path: Path | None) -> Accepted:
@@ -33,7 +36,4 @@ def load_accepted(path: Path | None) -> Accepted:
 
 
 def load_adapter(path: Path | None) -> str | None:
-    try:
-        return read_bytes(path).decode("utf-8-sig") if path else None
-    except UnicodeError:
-        raise InvalidError(f"{path}: not UTF-8 text") from None
+    return read_text(path) if path else None

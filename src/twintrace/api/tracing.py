@@ -11,9 +11,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from twintrace.host.execution import Recorder
-from twintrace.host.files import write_atomically
+from twintrace.host.files import read_configuration, write_atomically
 from twintrace.host.git import checkout_state
+from twintrace.host.recorder import Recorder
 from twintrace.host.store import recorded
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
@@ -241,6 +241,11 @@ def batch_result(command: str, plan: Plan, folder: Path, parts: list[Json]) -> J
     return names | outcome | {"output_dir": str(folder), "summary_path": str(folder / "summary.md")}
 
 
+def read_settings(path: Path) -> Json:
+    """An object of typed settings."""
+    return read_configuration(path, dict)
+
+
 def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = lambda: False) -> Json:
     """Runs the request's probes and nothing else."""
     if not request.probes and not request.attach:
@@ -255,7 +260,7 @@ def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = la
         recorder = Recorder()
         recorder.emit("trace", "passive.started")
         with runs.observing(plan, recorder, folder) as verdicts:
-            while not cancelled() and (left := seconds - recorder.now() / 1000) > 0:
+            while not cancelled() and not recorder.excess and (left := seconds - recorder.now() / 1000) > 0:
                 time.sleep(min(left, 0.05))
         recorder.emit("trace", "passive.finished")
         envelope, kept, duration = (
@@ -264,7 +269,7 @@ def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = la
             recorder.now(),
         )
         results, _ = envelope.finish(
-            Additions(recorder.events, recorder.epoch_ns, duration, plan.spans, verdicts, [], None), folder
+            Additions(recorder.events, recorder.epoch_ns, duration, plan.spans, verdicts, [], recorder.excess), folder
         )
         runs.keep(plan, envelope, results, folder, kept)
         record.conclude(code := int(results.status != "pass"), artifacts=str(kept.parent))

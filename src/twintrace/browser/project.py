@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from twintrace.host.files import read_json
+from twintrace.host.files import read_configuration
 from twintrace.host.git import top_of
 from twintrace.model.project import MANIFEST, Project
 
@@ -23,4 +23,4 @@ def find_recipe(named: Path | None) -> Recipe:
     if not (path := named or next(filter(Path.exists, nearby), None)):
         return Recipe(Project(schema="twintrace.project/1"), here)
     path = path / MANIFEST if path.is_dir() else path
-    return Recipe(read_json(path, Project), path.absolute().parent.resolve())
+    return Recipe(read_configuration(path, Project), path.absolute().parent.resolve())

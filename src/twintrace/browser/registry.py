@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from twintrace.host.files import read_json, write_atomically
+from twintrace.host.files import read_configuration, write_atomically
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.fixtures import FixtureManifest, Registry, RegistryEntry
@@ -23,7 +23,7 @@ class Fixture:
 
 
 def read_registry(path: Path) -> Registry:
-    return read_json(path, Registry) if path.exists() else Registry(schema="trace.registry/1", fixtures=[])
+    return read_configuration(path, Registry) if path.exists() else Registry(schema="trace.registry/1", fixtures=[])
 
 
 def find_fixture(registry: Path, identifier: str) -> Fixture:
@@ -31,11 +31,11 @@ def find_fixture(registry: Path, identifier: str) -> Fixture:
     if identifier not in entries:
         raise InvalidError(f'{registry} has no fixture "{identifier}" (known: {known(entries)}); see `fixtures add`')
     path = registry.parent / entries[identifier].manifest
-    return Fixture(read_json(path, FixtureManifest), path)
+    return Fixture(read_configuration(path, FixtureManifest), path)
 
 
 def add_fixture(registry_path: Path, manifest_path: Path) -> Fixture:
-    manifest = read_json(manifest_path, FixtureManifest)
+    manifest = read_configuration(manifest_path, FixtureManifest)
     registry = read_registry(registry_path)
     added = RegistryEntry(id=manifest.id, manifest=os.path.relpath(manifest_path, registry_path.absolute().parent))
     registry.fixtures = list({entry.id: entry for entry in [*registry.fixtures, added]}.values())

@@ -8,6 +8,7 @@ import click
 
 from twintrace.api import timing
 from twintrace.api.timing import Rules
+from twintrace.cli.durations import Amount
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import status_line
 
@@ -30,13 +31,11 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
         @click.option(
             "--regression-threshold",
             "threshold",
-            type=click.FloatRange(0),
+            type=Amount(0),
             default=defaults.threshold_percent,
             help="The margin, in percent.",
         )
-        @click.option(
-            "--max-seconds", type=click.FloatRange(0), default=defaults.max_seconds, help="When to stop adding pairs."
-        )
+        @click.option("--max-seconds", type=Amount(0), default=defaults.max_seconds, help="When to stop adding pairs.")
         @wraps(command)
         def with_rules(repeat: int | None, warmup: int, threshold: float, max_seconds: float, **rest: Any) -> None:
             command(rules=Rules(threshold, 0, repeat, warmup, max_seconds), **rest)
@@ -57,7 +56,7 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
     help="Between emitted events, process.start and process.exit.",
 )
 @click.option("--prepare", metavar="COMMAND", help="Runs before each run, and is not timed.")
-@click.option("--timeout", type=click.FloatRange(0, 10**9, min_open=True), default=3600, help="Seconds for each run.")
+@click.option("--timeout", type=Amount(0, 10**9, min_open=True), default=3600, help="Seconds for each run.")
 @rules_options(Rules())
 @printer_options
 def bench(

@@ -8,6 +8,7 @@ import click
 from twintrace.api import exploring as api
 from twintrace.api.staging import Access
 from twintrace.cli.delivery import Delivery, delivery_options
+from twintrace.cli.durations import Amount
 from twintrace.cli.options import PATH, access_options, baseline_option, browser_option, path_option, story_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.cli.progress import gentle_interrupt, status_line
@@ -20,9 +21,7 @@ _SECONDS_BETWEEN_LOG_LINES = 5
 @baseline_option
 @click.option("--candidate", metavar="BUILD", required=True, help="A folder, a local URL or fixture@build.")
 @click.option("--out", type=PATH, default=Path(".trace/found"), show_default=True, help="Where findings are saved.")
-@click.option(
-    "--seconds", type=click.FloatRange(0, min_open=True), help=f"How long to search.  [default: {api.DEFAULT_SECONDS}]"
-)
+@click.option("--seconds", type=Amount(0, min_open=True), help=f"How long to search.  [default: {api.DEFAULT_SECONDS}]")
 @click.option("--sessions", type=click.IntRange(1), help="How many visits to make, instead of a time.")
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed makes the same sessions.")
 @click.option("--from", "start_from", type=PATH, help="A scenario to start from the end of.")

@@ -8,6 +8,7 @@ import msgspec
 
 from twintrace.api import reducing as api
 from twintrace.api.staging import Access
+from twintrace.cli.durations import Amount
 from twintrace.cli.options import access_options, json_option, run_folder_argument
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import gentle_interrupt, status_line
@@ -58,7 +59,7 @@ def reduce_and_print(
 @click.command(context_settings={"show_default": True})
 @run_folder_argument
 @click.option("--max-attempts", type=click.IntRange(0), default=_DEFAULT.max_attempts, help="Smaller scenarios to try.")
-@click.option("--max-seconds", type=click.FloatRange(0), default=_DEFAULT.max_seconds, help="Time for the search.")
+@click.option("--max-seconds", type=Amount(0), default=_DEFAULT.max_seconds, help="Time for the search.")
 @click.option("--confirm-runs", type=click.IntRange(1), default=_DEFAULT.confirm_runs, help="Runs to accept each one.")
 @click.option("--reproduction-runs", type=click.IntRange(1), default=_DEFAULT.reproduction_runs, help="Closing runs.")
 @click.option("--resume", is_flag=True, help="Go on from the saved progress.")

@@ -1,5 +1,6 @@
 """`twintrace trace`. Its first word is a component, unless it is one of the reserved ones."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,10 +11,10 @@ from msgspec.structs import replace
 
 from twintrace.api import tracing
 from twintrace.api.tracing import Request
-from twintrace.cli.durations import parse_duration
+from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import gentle_interrupt, status_line
-from twintrace.model.base import decode
+from twintrace.model.base import decode_configuration
 from twintrace.model.errors import InvalidError
 
 Options = dict[str, Any]
@@ -40,15 +41,15 @@ def _request(words: list[str], options: Options) -> Request:
     component, scenario = [*([None] if is_scenario and not options["profile"] else []), *words, None, None][:2]
     typed: Options = {}
     for path in options["settings_json_file"]:
-        typed |= decode(path.read_bytes() if path.is_file() else _refuse(f"{path}: No such file"), dict, str(path))
+        typed |= tracing.read_settings(path)
     for key, value in _pairs(options["setting_json"], "--setting-json"):
-        typed[key] = decode(value.encode(errors="replace"), object, f"--setting-json {key}")
+        typed[key] = decode_configuration(os.fsencode(value), object, f"--setting-json {key}")
     modes = [
         mode
         for mode, flag in (("save", "baseline"), ("ratchet", "ratchet"), ("ignore", "ignore_baseline"))
         if options[flag]
     ]
-    probes: list[Options] = [decode(text.encode(errors="replace"), dict, "--probe") for text in options["probe"]]
+    probes: list[Options] = [decode_configuration(os.fsencode(text), dict, "--probe") for text in options["probe"]]
     probes += [{"type": "log.tail", "path": path, "grep": options["grep"]} for path in options["tail_log"]]
     interval = max(1, round(parse_duration(options["watch_process_interval"], "--watch-process-interval") * 1000))
     probes += [
@@ -166,19 +167,19 @@ def _compare(
 @click.option("--repeat", "--runs", "repeat", type=int, help="How many runs, or pairs.  [default: 1, or until settled]")
 @click.option("--aggregate", type=click.Choice(["spans"]), help="Aggregate even one run.")
 @click.option("--schedule", type=click.Choice(["grouped", "interleaved"]), help="[default: a coin toss in each pair]")
-@click.option("--max-seconds", type=click.FloatRange(0), default=600, show_default=True, help="For the paired test.")
+@click.option("--max-seconds", type=Amount(0), default=600, show_default=True, help="For the paired test.")
 @click.option("--focus-span", "focus_spans", multiple=True, metavar="ID", help="Judge only these spans.")
 @click.option("--focus-metric", "focus_metrics", multiple=True, metavar="ID", help="A metric for the paired test.")
 @click.option("--metric-guardrail", "metric_guardrails", multiple=True, metavar="METRIC:POLICY[:VALUE]")
 @click.option(
     "--regression-threshold",
     "threshold_percent",
-    type=click.FloatRange(0),
+    type=Amount(0),
     default=5,
     show_default=True,
     help="Percent.",
 )
-@click.option("--regression-min-delta-ms", "min_delta_ms", type=click.FloatRange(0), default=50, show_default=True)
+@click.option("--regression-min-delta-ms", "min_delta_ms", type=Amount(0), default=50, show_default=True)
 @click.option("--baseline", is_flag=True, help="Save this run as the scenario's baseline.")
 @click.option("--ratchet", is_flag=True, help="Lower the baseline where this run improves on it.")
 @click.option("--ignore-baseline", is_flag=True)

@@ -79,6 +79,8 @@ def _groups(events: list[Event], by: str) -> list[str | None]:
 
 
 def _text(value: object) -> str | None:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return json.dumps(value) if isinstance(value, bool | float) else None
 
 

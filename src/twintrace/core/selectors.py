@@ -9,6 +9,7 @@ from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from twintrace.core.limits import LARGEST_EXACT_NUMBER, LONGEST_TEXT
 from twintrace.core.timeline import Event
 
 time_of = attrgetter("t_ms")
@@ -29,6 +30,8 @@ class Selector(NamedTuple):
 
 def split_outside(text: str, separator: str) -> list[str]:
     """Splits at a character, except within brackets or quotes."""
+    if len(text) > LONGEST_TEXT:
+        raise SelectorError(f"`{text[:40]}…` is longer than the limit of {LONGEST_TEXT:,} characters")
     parts, depth = [""], 0
     for token in re.findall(rf"{_QUOTED}|.", text, re.DOTALL):
         depth = max(0, depth + (token == "[") - (token == "]"))
@@ -40,27 +43,22 @@ def split_outside(text: str, separator: str) -> list[str]:
 
 
 def parse_selector(text: str) -> Selector:
-    key, bracket, terms = text.partition("[")
+    key, bracket, terms = text.strip().partition("[")
     if not bracket:
-        return Selector(text)
+        return Selector(key)
     if not terms.endswith("]") or not key:
         raise SelectorError(f"`{text}` must look like key[term]")
     filters, occurrences = [], []
-    # A comma that starts no term belongs to the value before it.
-    pieces: list[str] = []
-    for piece in split_outside(terms[:-1], ","):
-        if pieces and piece and pieces[-1].startswith("data.") and "=" not in piece and piece != "last":
-            pieces[-1] += f",{piece}"
-        else:
-            pieces.append(piece)
-    for term in pieces:
+    for term in _terms(terms[:-1]):
         name, equals, value = (part.strip() for part in term.partition("="))
         if term == "last" or (name, value) == ("occurrence", "last"):
             occurrences.append(-1)
-        elif name == "occurrence" and re.fullmatch(r"0*[1-9][0-9]{0,17}", value):
-            occurrences.append(int(value))
+        elif name == "occurrence" and (number := re.fullmatch(r"0*([1-9][0-9]{0,17})(\.0+)?", value)):
+            occurrences.append(int(number[1]))
         elif name.startswith("data.") and equals and all(name.split(".")):
-            filters.append((tuple(name.split(".")[1:]), _value(value)))
+            if name[-1] in "!<>~^$*" or value.startswith(("=", "~", "<", ">")):
+                raise SelectorError(f"`{term}` in `{text}`: the only operator is =; quote a value that starts with one")
+            filters.append((tuple(name.split(".")[1:]), _value(value, text)))
         else:
             raise SelectorError(f"`{term}` in `{text}` is not data.FIELD=value, occurrence=N or last")
     if len(occurrences) > 1:
@@ -68,11 +66,35 @@ def parse_selector(text: str) -> Selector:
     return Selector(key.strip(), tuple(filters), occurrences[0] if occurrences else None)
 
 
-def _value(text: str) -> Any:
+def _terms(text: str) -> list[str]:
+    """A comma that starts no term belongs to the plain text before it."""
+    terms: list[str] = []
+    place = 0
+    for piece in split_outside(text, ","):
+        start, end = text.index(piece, place), place
+        place = start + len(piece)
+        is_term = not piece or "=" in piece or piece == "last" or piece.startswith(("data.", "occurrence"))
+        if not is_term and terms and terms[-1].startswith("data.") and _json(terms[-1].partition("=")[2]) is _ABSENT:
+            terms[-1] += text[end:place]
+        else:
+            terms.append(piece)
+    return terms
+
+
+def _json(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=str)
     except (ValueError, RecursionError):
-        return text
+        return _ABSENT
+
+
+def _value(text: str, selector: str) -> Any:
+    """What is not JSON is plain text, unless it looks like a slip: that would match nothing, and so pass a check."""
+    if (value := _json(text)) is not _ABSENT:
+        return value
+    if text.startswith(('"', "'", "“", "{")) or text.count("[") != text.count("]") or re.match(r"[^\[]*\]", text):
+        raise SelectorError(f"`{text}` in `{selector}` is not one value; write it as JSON, with text in double quotes")
+    return text
 
 
 def with_nested(events: list[Event]) -> Iterator[Event]:
@@ -87,7 +109,7 @@ def _is_nested_event(item: Any) -> bool:
     if not isinstance(item, dict) or not isinstance(item.get("data", {}), dict):
         return False
     named = isinstance(item.get("source"), str) and isinstance(item.get("event"), str)
-    return named and type(item.get("t")) in (int, float) and item["t"] >= 0
+    return named and type(item.get("t")) in (int, float) and 0 <= item["t"] <= LARGEST_EXACT_NUMBER
 
 
 def _nested(parent: Event, item: dict[str, Any]) -> Event:
@@ -115,7 +137,10 @@ class Index:
             events = self.by_key.get(key, [])
             for number, (path, wanted) in enumerate(filters):
                 values = self.column(key, path) if number == 0 else _column(events, path)
-                events = list(compress(events, [value == wanted and type(value) is type(wanted) for value in values]))
+                # JSON has one kind of number, so 200.0 is 200. True is not 1, though Python holds them equal.
+                is_flag = type(wanted) is bool
+                matches = [value == wanted and (type(value) is bool) is is_flag for value in values]
+                events = list(compress(events, matches))
             if occurrence:
                 events = events[-1:] if occurrence < 0 else events[occurrence - 1 : occurrence]
             self._selected[text] = events

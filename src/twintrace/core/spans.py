@@ -57,8 +57,11 @@ def phase_spans(milestones: Sequence[str]) -> list[SpanDefinition]:
         key = milestone.strip().removeprefix(label).lstrip()[1:].strip() if rest else label
         if not label or not key:
             raise ValueError(f"--phase `{milestone}` must be key or label:key")
-        named.append((re.sub(r"[^a-z0-9]+", "_", label.lower()).strip("_") or "phase", key))
+        named.append((re.sub(r"[\W_]+", "_", label.lower()).strip("_") or "phase", key))
     spans = [SpanDefinition(f"phase.{one}_to_{other}", start, to) for (one, start), (other, to) in pairwise(named)]
+    firsts = {span.id: span for span in reversed(spans)}
+    for span in (span for span in spans if span != firsts[span.id]):
+        raise ValueError(f"two phases would both be called {span.id}; give the milestones labels that differ")
     return [*spans, SpanDefinition("phase.total", named[0][1], named[-1][1])] if named else []
 
 

@@ -4,7 +4,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-Time = Annotated[int, msgspec.Meta(ge=0)] | Annotated[float, msgspec.Meta(ge=0)]
+from twintrace.core.limits import LARGEST_EXACT_NUMBER
+
+_BOUNDS = msgspec.Meta(ge=0, le=LARGEST_EXACT_NUMBER)
+Time = Annotated[int, _BOUNDS] | Annotated[float, _BOUNDS]
 
 
 class Event(msgspec.Struct, gc=False):

@@ -1,50 +1,26 @@
-"""Runs a program to its end on one clock, and stamps the events that it emits as they arrive."""
+"""Runs a program to its end, or until it passes a limit."""
 
-import json
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 
-from twintrace.core.timeline import Event
+from twintrace.core.limits import KEPT_OUTPUT, MOST_OUTPUT, megabytes
+from twintrace.host.event_lines import event_pipe as event_pipe
 from twintrace.host.processes import Child, adopt_orphans
+from twintrace.host.recorder import Recorder as Recorder
 
-_LONGEST_LINE = 1 << 20
-_KEPT_OUTPUT = 1 << 20
-_END = b"\0end"
+_SECONDS_BETWEEN_LOOKS = 0.1
 # The shell that we start would report our own peak memory as its own, so the command runs in its child.
 _IN_GRANDCHILD = 'exec 3<&0; { read _ <&3; exec "$@" 3<&-; } & echo $! >"$0"'
-
-
-class Recorder:
-    """The one clock of a run, and what was seen on it. Any thread may add to it."""
-
-    def __init__(self) -> None:
-        self.epoch_ns = time.time_ns()
-        self.events: list[Event] = []
-        self.lines: list[tuple[float, bytes]] = []
-        """What the program has written to its event pipe so far. It is parsed when the program has ended."""
-        self._began = time.perf_counter()
-
-    def now(self) -> float:
-        return self.since(time.perf_counter())
-
-    def since(self, counter: float) -> float:
-        """The time on this clock of a reading of `time.perf_counter`."""
-        return round((counter - self._began) * 1000, 3)
-
-    def emit(self, source: str, event: str, /, **data: Any) -> None:
-        self.events.append(
-            Event(self.now(), source, event, {name: value for name, value in data.items() if value is not None})
-        )
 
 
 class Execution(msgspec.Struct, frozen=True):
@@ -60,58 +36,6 @@ class Execution(msgspec.Struct, frozen=True):
     began: float = 0
 
 
-def parse_event_line(line: str, t_ms: float) -> Event:
-    """`source.event`, then optionally a JSON object."""
-    key, *rest = line.split(None, 1)
-    source, _, event = key.partition(".")
-    try:
-        data = json.loads(rest[0], parse_constant=int) if rest else {}
-        json.dumps(data, ensure_ascii=False, allow_nan=False).encode()
-    except (ValueError, RecursionError):
-        data = None
-    if not source or not event or not isinstance(data, dict):
-        raise ValueError(
-            f"`{line[:200]}` was written to $TWINTRACE_EVENTS, but is not source.event and an optional JSON object"
-        )
-    return Event(t_ms, source, event, data)
-
-
-@contextmanager
-def event_pipe(path: Path, recorder: Recorder, on_fault: Callable[[str], None]) -> Iterator[list[Event]]:
-    """A named pipe that anything can append lines to. The list is filled once the block has ended."""
-    os.mkfifo(path)
-    # Open for writing too, so that it never reads as ended between two writers.
-    descriptor = os.open(path, os.O_RDWR)
-    lines = recorder.lines
-    events: list[Event] = []
-
-    def read() -> None:
-        rest = b""
-        while True:
-            chunk = os.read(descriptor, 1 << 16)
-            now = recorder.now()
-            *whole, rest = (rest[:_LONGEST_LINE] + chunk).split(b"\n")
-            lines.extend((now, line) for line in whole if line != _END)
-            if _END in whole:
-                return
-
-    reader = threading.Thread(target=read, daemon=True)
-    reader.start()
-    try:
-        yield events
-    finally:
-        os.write(descriptor, b"\n" + _END + b"\n")
-        reader.join()
-        os.close(descriptor)
-        path.unlink(missing_ok=True)
-    for now, line in lines:
-        try:
-            if text := line.decode("utf-8-sig", errors="replace").strip():
-                events.append(parse_event_line(text, now))
-        except ValueError as error:
-            on_fault(str(error))
-
-
 def execute(
     command: Sequence[str],
     cwd: Path,
@@ -119,9 +43,14 @@ def execute(
     scratch: Path,
     timeout: float,
     *,
+    recorder: Recorder | None = None,
     own_memory: bool = False,
 ) -> Execution:
-    """Output goes to files, so a child that keeps it open cannot hold us up. The whole group is ended afterwards."""
+    """Output goes to files, so a child that keeps it open cannot hold us up. The whole group is ended afterwards.
+
+    A limit that is passed stops the program, and is left in the recorder.
+    """
+    recorder = recorder or Recorder()
     with ExitStack() as stack:
         stdout, stderr = (stack.enter_context(_nameless_file(scratch / name)) for name in (".stdout", ".stderr"))
         apart = own_memory and adopt_orphans()
@@ -134,28 +63,36 @@ def execute(
         pid, opener = child.process.pid, child.process.stdin
         if opener:
             child.process.wait()
+            # That was only the launcher. Until the command has ended, it has not succeeded.
+            child.process.returncode = None
             pid = int((scratch / ".pid").read_text())
-        expired = threading.Event()
+        expired, ended, deadline = threading.Event(), threading.Event(), time.monotonic() + timeout
 
-        def expire() -> None:
-            expired.set()
+        def watch() -> None:
+            while not recorder.excess and not expired.is_set():
+                if ended.wait(min(_SECONDS_BETWEEN_LOOKS, deadline - time.monotonic())):
+                    return
+                if _size(stdout) + _size(stderr) > MOST_OUTPUT:
+                    recorder.excess = f"it printed more than the limit of {megabytes(MOST_OUTPUT)}"
+                elif time.monotonic() >= deadline:
+                    expired.set()
             for number in (signal.SIGTERM, signal.SIGKILL):
                 with suppress(ProcessLookupError):
                     os.killpg(child.process.pid, number)
-                if timer.finished.wait(2):
+                if ended.wait(2):
                     return
 
-        timer = threading.Timer(timeout, expire)
-        timer.daemon = True
-        timer.start()
-        stack.callback(timer.cancel)
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(ended.set)
         if opener:
             began = time.perf_counter()
             opener.close()
         _, status, usage = os.wait4(pid, 0)
         wall_ms = (time.perf_counter() - began) * 1000
         code = child.process.returncode = os.waitstatus_to_exitcode(status)
-        megabytes = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+        peak = usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
         cpu_ms = (usage.ru_utime + usage.ru_stime) * 1000
         return Execution(
             pid,
@@ -163,7 +100,7 @@ def execute(
             expired.is_set(),
             round(wall_ms, 3),
             round(cpu_ms, 3),
-            round(megabytes, 3),
+            round(peak, 3),
             _tail(stdout),
             _tail(stderr),
             began,
@@ -178,6 +115,10 @@ def _nameless_file(path: Path) -> Iterator[IO[bytes]]:
         yield file
 
 
+def _size(file: IO[bytes]) -> int:
+    return os.fstat(file.fileno()).st_size
+
+
 def _tail(file: IO[bytes]) -> str:
-    size = os.fstat(file.fileno()).st_size
-    return os.pread(file.fileno(), min(size, _KEPT_OUTPUT), max(0, size - _KEPT_OUTPUT)).decode(errors="replace")
+    size = _size(file)
+    return os.pread(file.fileno(), min(size, KEPT_OUTPUT), max(0, size - KEPT_OUTPUT)).decode(errors="replace")

@@ -2,30 +2,65 @@
 
 import hashlib
 import os
+import select
+import stat
 from pathlib import Path
 from typing import TypeVar
 
-from twintrace.model.base import decode
+from twintrace.core.limits import INPUT_LIMIT as INPUT_LIMIT
+from twintrace.core.limits import MEGABYTE as MEGABYTE
+from twintrace.core.limits import SAVED_LIMIT as SAVED_LIMIT
+from twintrace.core.limits import SECONDS_FOR_A_WRITER, megabytes
+from twintrace.model.base import decode, decode_configuration
+from twintrace.model.documents import as_utf8, is_crlf
 from twintrace.model.errors import InvalidError
-
-MEGABYTE = 1024 * 1024
-INPUT_LIMIT = 8 * MEGABYTE
-SAVED_LIMIT = 512 * MEGABYTE
 
 Shape = TypeVar("Shape")
 
 
 def read_bytes(path: Path, limit: int = INPUT_LIMIT) -> bytes:
     try:
-        with path.open("rb") as file:
-            # The size on disk says nothing about a pipe, so the read is bounded too.
-            size = os.fstat(file.fileno()).st_size
+        # Opened in the usual way, a pipe that nothing writes to would be waited on for ever.
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            facts = os.fstat(file.fileno())
+            if is_pipe := stat.S_ISFIFO(facts.st_mode):
+                arrival = select.poll()
+                arrival.register(file, select.POLLIN)
+                arrival.poll(SECONDS_FOR_A_WRITER * 1000)
+            os.set_blocking(file.fileno(), True)
+            # The size says nothing about a pipe or a device, so the read is bounded too.
+            size = facts.st_size if stat.S_ISREG(facts.st_mode) else 0
             content = b"" if size > limit else file.read(size or limit + 1)
     except OSError as error:
         raise InvalidError(f"{path}: {error.strerror}") from None
+    except MemoryError:
+        raise InvalidError(f"{path}: too large for the memory that is free") from None
     if max(size, len(content)) > limit:
-        raise InvalidError(f"{path}: larger than the limit of {limit // MEGABYTE} MB")
+        raise InvalidError(f"{path}: larger than the limit of {megabytes(limit)}")
+    if is_pipe and not content:
+        raise InvalidError(f"{path}: a pipe to which nothing was written")
     return content
+
+
+def read_text(path: Path, limit: int = INPUT_LIMIT) -> str:
+    try:
+        return as_utf8(read_bytes(path, limit)).decode()
+    except UnicodeError:
+        raise InvalidError(f"{path}: not Unicode text; save it as UTF-8") from None
+
+
+def read_patch(path: Path) -> bytes:
+    """It stays bytes, since its lines are in whatever encoding their files have."""
+    try:
+        patch = as_utf8(read_bytes(path, SAVED_LIMIT))
+    except UnicodeError:
+        raise InvalidError(f"{path}: not a patch") from None
+    # An editor may drop the last line end, without which git calls the patch corrupt.
+    return patch if patch.endswith(b"\n") else patch + (b"\r\n" if is_crlf(patch) else b"\n")
+
+
+def read_configuration(path: Path, shape: type[Shape]) -> Shape:
+    return decode_configuration(read_bytes(path), shape, str(path))
 
 
 def read_json(path: Path, shape: type[Shape], limit: int = INPUT_LIMIT) -> Shape:

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from twintrace.core.limits import FARTHEST_PIXEL, NARROWEST_VIEWPORT, WIDEST_VIEWPORT
 from twintrace.model.base import Ms, Name, Primitive, State, Written
 from twintrace.model.keys import parse_chord
-from twintrace.model.targets import Point, TargetPoint, TargetReference, describe
+from twintrace.model.targets import Offset, Point, TargetPoint, TargetReference, describe
 
-Pixels = Annotated[int, Meta(ge=100, le=4000)]
+Pixels = Annotated[int, Meta(ge=NARROWEST_VIEWPORT, le=WIDEST_VIEWPORT)]
 
 
 class Acknowledgement(Written):
@@ -109,7 +110,7 @@ class Resize(BaseAction):
 
 class Scroll(BaseAction):
     target: TargetReference
-    top: Annotated[float, Meta(ge=0)]
+    top: Annotated[float, Meta(ge=0, le=FARTHEST_PIXEL)]
 
 
 class RequestState(BaseAction):
@@ -130,8 +131,8 @@ class DoubleClick(MouseAction):
 
 
 class Wheel(MouseAction):
-    delta_x: float = 0
-    delta_y: float = 0
+    delta_x: Offset = 0
+    delta_y: Offset = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from twintrace.core.limits import MOST_PAGE_EVENTS
 from twintrace.core.timeline import Event
 from twintrace.model.base import Saved, State
 from twintrace.model.requirements import Expression, RelationAttribute
@@ -51,6 +52,7 @@ class Settings(Saved):
     session_storage: dict[str, str]
     capturing: bool
     """A person is at the page, and what they do is to be written down."""
+    most_events: int = MOST_PAGE_EVENTS
 
 
 class Sought(Saved):

@@ -1,16 +1,18 @@
 """What the shapes have in common, and how JSON becomes one."""
 
 import json
-import math
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta
 
+from twintrace.core.limits import LONGEST_WAIT_MS
+from twintrace.model import documents
 from twintrace.model.errors import InvalidError, known
 
-Ms = Annotated[int, Meta(ge=0, le=86_400_000)]
+Ms = Annotated[int, Meta(ge=0, le=LONGEST_WAIT_MS)]
 Name = Annotated[str, Meta(min_length=1, max_length=64)]
 Text = Annotated[str, Meta(min_length=1)]
 Primitive = Annotated[str, Meta(max_length=64)] | bool | int | float | None
@@ -33,19 +35,40 @@ def encode(value: object, indent: int = 2) -> bytes:
 
 def decode(content: bytes, shape: type[Decoded], place: str) -> Decoded:
     """Reads JSON as people save it. Any fault becomes an `InvalidError` that starts with `place`."""
+    return convert(_parse(content, place), shape, place)
+
+
+def decode_configuration(content: bytes, shape: type[Decoded], place: str) -> Decoded:
+    """For what ends up in commands, paths and variables, none of which can hold a NUL."""
+    document = _parse(content, place)
+    for path in _places_of_nul(document, ""):
+        raise InvalidError(
+            f"{place}: {path.lstrip('.') or 'it'} has a NUL (\\u0000), which no command or path can hold"
+        )
+    return convert(document, shape, place)
+
+
+def _parse(content: bytes, place: str) -> Any:
     try:
-        document = json.loads(content, object_pairs_hook=_unique, parse_float=_number, parse_constant=_number)
-        # Half of a surrogate pair is legal as an escape, but could never be written again.
-        json.dumps(document, ensure_ascii=False).encode()
-        return convert(document, shape, place)
+        return documents.parse(content)
     except json.JSONDecodeError as error:
         raise InvalidError(f"{place}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}") from None
-    except UnicodeError:
-        raise InvalidError(f"{place}: not Unicode text; save it as UTF-8") from None
     except ValueError as error:
         raise InvalidError(f"{place}: {error}") from None
-    except RecursionError:
-        raise InvalidError(f"{place}: nested too deeply") from None
+    except MemoryError:
+        raise InvalidError(f"{place}: too large for the memory that is free") from None
+
+
+def _places_of_nul(value: Any, path: str) -> Iterator[str]:
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from _places_of_nul(key, f"{path}.{key}".replace("\0", ""))
+            yield from _places_of_nul(member, f"{path}.{key}")
+    elif isinstance(value, list):
+        for index, member in enumerate(value):
+            yield from _places_of_nul(member, f"{path}[{index}]")
+    elif isinstance(value, str) and "\0" in value:
+        yield path
 
 
 def convert(document: Any, shape: type[Decoded], place: str) -> Decoded:
@@ -53,23 +76,6 @@ def convert(document: Any, shape: type[Decoded], place: str) -> Decoded:
         return msgspec.convert(document, shape)
     except msgspec.ValidationError as error:
         raise InvalidError(f"{place}: {_explain(str(error), shape, document)}") from None
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in members:
-            raise ValueError(f'the key "{key}" appears twice in one object')
-        members[key] = value
-    return members
-
-
-def _number(text: str) -> int | float:
-    # JSON has one kind of number, so 400.0 is as good as 400.
-    number = float(text)
-    if not math.isfinite(number):
-        raise ValueError(f"{text} is not a finite number")
-    return int(number) if number.is_integer() else number
 
 
 def _explain(message: str, shape: type, document: Any) -> str:

@@ -5,8 +5,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct, field
 
+from twintrace.core.limits import LONGEST_WAIT_MS
+
 Json = dict[str, Any]
-Interval = Annotated[int, Meta(ge=1)]
+Interval = Annotated[int, Meta(ge=1, le=LONGEST_WAIT_MS)]
+Environment = dict[Annotated[str, Meta(pattern="^[^=]+$")], str]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
@@ -14,7 +17,7 @@ class ComponentFile(Struct):
     id: str = ""
     local_path: str = ""
     extensions: dict[str, Json | None] | None = None
-    env: dict[str, str] = {}
+    env: Environment = {}
     capability_extensions: dict[str, str] = {}
     scripts: Json = {}
 
@@ -170,7 +173,7 @@ class Profile(Struct):
 class Step(Struct):
     command: str
     cwd: str | None = None
-    env: dict[str, str] = {}
+    env: Environment = {}
 
 
 class LabelledPath(Struct):
@@ -182,7 +185,7 @@ class Experiment(Struct):
     setup: list[Step] = []
     teardown: list[Step] = []
     settings: Json = {}
-    env: dict[str, str] = {}
+    env: Environment = {}
     artifacts: list[str | LabelledPath] = []
 
 

@@ -14,8 +14,9 @@ from msgspec import Meta, field
 from msgspec.structs import replace
 
 from twintrace.core.assertions import TemporalAssertion
+from twintrace.core.limits import LARGEST_SCALE, MOST_ACTIONS, MOST_REQUIREMENTS, MOST_STEPS
 from twintrace.core.spans import SpanDefinition
-from twintrace.model.actions import Action, Pixels, PointerCancel, PointerDown, PointerUp, Press
+from twintrace.model.actions import Action, Pixels, PointerCancel, PointerDown, PointerUp, Press, WaitFor
 from twintrace.model.base import Ms, Name, State, Text, Written, convert, decode
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.keys import parse_chord
@@ -34,7 +35,9 @@ class FixtureIdentity(Written):
 class Viewport(Written, omit_defaults=False):
     width: Pixels = 900
     height: Pixels = 640
-    device_scale_factor: Annotated[int, Meta(ge=1, le=4)] | Annotated[float, Meta(ge=1, le=4)] = 1
+    device_scale_factor: (
+        Annotated[int, Meta(ge=1, le=LARGEST_SCALE)] | Annotated[float, Meta(ge=1, le=LARGEST_SCALE)]
+    ) = 1
 
 
 class Timing(Written, omit_defaults=False):
@@ -70,10 +73,10 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
     initial_state: State = {}
     viewport: Viewport = field(default_factory=Viewport)
     timing: Timing = field(default_factory=Timing)
-    targets: dict[Name, Target] = {}
-    requirements: list[Requirement] = []
-    actions: Annotated[list[Action], Meta(min_length=1, max_length=10_000)]
-    cleanup: Annotated[list[Action], Meta(max_length=10_000)] = []
+    targets: Annotated[dict[Name, Target], Meta(max_length=MOST_REQUIREMENTS)] = {}
+    requirements: Annotated[list[Requirement], Meta(max_length=MOST_REQUIREMENTS)] = []
+    actions: Annotated[list[Action], Meta(min_length=1, max_length=MOST_ACTIONS)]
+    cleanup: Annotated[list[Action], Meta(max_length=MOST_ACTIONS)] = []
     span_definitions: list[SpanDefinition] = field(default=[], name="span_definitions")
     temporal_assertions: list[TemporalAssertion] = field(default=[], name="temporal_assertions")
 
@@ -122,6 +125,13 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
         chords = [parse_chord(action.key) for action in self.all_actions if isinstance(action, Press)]
         return any(len(chord) > 1 and chord[-1].code in ("KeyV", "Insert") for chord in chords)
 
+    @property
+    def duration_ms(self) -> int:
+        """How long it lasts if its longest wait runs out."""
+        waits = [action.timeout_ms for action in self.all_actions if isinstance(action, WaitFor)]
+        parts = [actions[-1].at + self.timing.settle_ms for actions in (self.actions, self.cleanup) if actions]
+        return sum(parts) + max(waits, default=0)
+
     def sha256(self) -> str:
         return hashlib.sha256(msgspec.json.encode(self)).hexdigest()
 
@@ -129,6 +139,11 @@ class Scenario(Written, omit_defaults=False, kw_only=True):
         """What is wrong beyond the shape of each field."""
         if self.path and self.story:
             yield "a scenario starts at a path or at a story, but not both"
+        if self.duration_ms > MOST_STEPS * self.timing.step_ms:
+            yield (
+                f"it lasts {self.duration_ms:,} ms, which is more than the limit of {MOST_STEPS:,} steps "
+                f"of {self.timing.step_ms} ms; shorten it, or raise timing.stepMs"
+            )
         for name in self.targets:
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]*", name):
                 yield f'targets: "{name}" must be a letter followed by letters, digits or hyphens'

@@ -1,6 +1,8 @@
 """The world that a scenario's page finds itself in: the user's preferences, the network, and a login."""
 
+import glob
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
@@ -49,9 +51,18 @@ class Route(Written):
             raise ValueError(f'url is "{self.url}", but must start with /, * or http')
 
     @property
+    def _literals(self) -> list[str]:
+        """What lies between the stars of `url`. An escaped star is a plain one."""
+        return [unquote(part) for part in re.split(r"\*+", self.url)]
+
+    @property
     def pattern(self) -> str:
-        """`url` as a regular expression, for a URL whose escapes have been decoded."""
-        return ".*".join(map(re.escape, re.split(r"\*+", unquote(self.url))))
+        """`url` as a regular expression for other tools, for a URL whose escapes have been decoded."""
+        return ".*".join(map(re.escape, self._literals))
+
+    def matches(self, place: str) -> bool:
+        """Unlike `pattern`, a glob does not try every way of sharing a long URL among the stars."""
+        return fnmatchcase(place, "*".join(map(glob.escape, self._literals)))
 
     @property
     def is_stub(self) -> bool:

@@ -5,9 +5,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from twintrace.core.limits import FARTHEST_PIXEL
 from twintrace.model.base import Text, Written
 
 Fraction = Annotated[float, Meta(ge=0, le=1)]
+Offset = Annotated[float, Meta(ge=-FARTHEST_PIXEL, le=FARTHEST_PIXEL)]
 
 
 class Target(Written):
@@ -45,8 +47,8 @@ def describe(target: TargetReference) -> str:
 
 
 class ViewportPoint(Written, tag_field="space", tag="viewport-px"):
-    x: float
-    y: float
+    x: Offset
+    y: Offset
 
 
 class TargetPoint(Written, tag_field="space", tag="target-fraction"):

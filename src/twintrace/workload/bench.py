@@ -9,7 +9,9 @@ from pathlib import Path
 from twintrace.core.selectors import Index
 from twintrace.core.spans import SpanDefinition, measure_spans
 from twintrace.core.timeline import Event
-from twintrace.host.execution import Recorder, event_pipe, execute
+from twintrace.host.event_lines import event_pipe
+from twintrace.host.execution import execute
+from twintrace.host.recorder import Recorder
 from twintrace.model.errors import InvalidError
 from twintrace.workload.checks import shell
 
@@ -35,7 +37,11 @@ def measure_command(
         "TWINTRACE_EPOCH_NS": str(recorder.epoch_ns),
     }
     with event_pipe(scratch / "events", recorder, faults.append) as events:
-        run = execute(_arguments(command), Path.cwd(), environment, scratch, timeout, own_memory=True)
+        run = execute(
+            _arguments(command), Path.cwd(), environment, scratch, timeout, recorder=recorder, own_memory=True
+        )
+    if recorder.excess:
+        raise InvalidError(f"`{command}` was stopped: {recorder.excess}")
     if run.exit_code or run.timed_out or faults:
         fate = (
             f"ran for {timeout:g} s"

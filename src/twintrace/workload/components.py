@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from twintrace.host.files import read_json
+from twintrace.host.files import read_configuration
 from twintrace.host.git import top_of
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import ComponentFile
@@ -29,7 +29,11 @@ def component_at(
     if not path.is_dir():
         raise InvalidError(f"{path} is not a folder", "component.not_found")
     path = Path(os.path.normpath(path.absolute()))
-    file = read_json(path / FILE_NAME, ComponentFile) if (path / FILE_NAME).exists() else fallback or ComponentFile()
+    file = (
+        read_configuration(path / FILE_NAME, ComponentFile)
+        if (path / FILE_NAME).exists()
+        else fallback or ComponentFile()
+    )
     return Component(identifier or file.id or path.name, path, file, overridden)
 
 
@@ -37,7 +41,7 @@ def registered(identifier: str) -> Component | None:
     path = config_root() / "components" / f"{identifier}.json"
     if not path.is_file():
         return None
-    file = read_json(path, ComponentFile)
+    file = read_configuration(path, ComponentFile)
     if not file.local_path:
         raise InvalidError(f'{path}: object missing required field "local_path"')
     return component_at(Path(file.local_path).expanduser(), identifier, fallback=file)

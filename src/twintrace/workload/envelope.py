@@ -3,7 +3,6 @@
 Its members are carried along as raw JSON, so unknown ones are kept, and a large timeline is never written out again.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,14 @@ import msgspec
 from msgspec import Raw
 
 from twintrace.core.assertions import AssertionResult, Status, TemporalAssertion
+from twintrace.core.limits import LARGEST_ENVELOPE_READ_STRICTLY, SAVED_LIMIT
 from twintrace.core.selectors import Index, with_nested
 from twintrace.core.spans import SpanDefinition, SpanResult, measure_spans, merged
 from twintrace.core.statistics import tidy
-from twintrace.core.timeline import Event
-from twintrace.host.files import SAVED_LIMIT, read_bytes
+from twintrace.core.timeline import Event, Time
+from twintrace.host.files import read_bytes
+from twintrace.model.base import decode
+from twintrace.model.documents import as_utf8, check_structure
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Artifact, Json, Results
 
@@ -26,7 +28,7 @@ class _Written(Results, kw_only=True):
     timeline: list[Event] = []
     span_definitions: list[SpanDefinition] = []
     temporal_assertions: list[TemporalAssertion] = []
-    started_unix_ms: float | None = None
+    started_unix_ms: Time | None = None
 
 
 class Additions(msgspec.Struct, frozen=True):
@@ -42,16 +44,36 @@ class Additions(msgspec.Struct, frozen=True):
     """Why the run proves nothing, even if the envelope says that it passed."""
 
 
+def _place_of(member: Raw, content: bytes) -> tuple[int, int]:
+    """Looking for its first bytes is much quicker than looking for all of it."""
+    whole, start = memoryview(member), -1
+    while not content.startswith(whole, start := content.index(whole[:1000], start + 1)):
+        pass
+    return start, start + len(whole)
+
+
 class Envelope:
     def __init__(self, content: bytes, place: str) -> None:
         try:
-            if (encoding := json.detect_encoding(content)) != "utf-8":
-                content = content.decode(encoding).encode()
-            self._written = msgspec.json.decode(content, type=_Written)
-        except (ValueError, RecursionError) as error:
-            raise InvalidError(f"{place}: {str(error).replace('$.', '')}", "internal.json_error") from None
+            self._read(content, place)
+        except InvalidError as error:
+            raise InvalidError(str(error), "internal.json_error") from None
+        except (ValueError, RecursionError, MemoryError) as error:
+            cause = str(error).replace("`$[", "`timeline[") or "too large for the memory that is free"
+            raise InvalidError(f"{place}: {cause}", "internal.json_error") from None
+
+    def _read(self, content: bytes, place: str) -> None:
+        """Only a program writes a large timeline, and the strict reader would take many times as long over it."""
+        if is_small := len(content) <= LARGEST_ENVELOPE_READ_STRICTLY:
+            self._written = decode(content, _Written, place)
+        check_structure(content := as_utf8(content))
         self.members: Json = msgspec.json.decode(content, type=dict[str, Raw])
-        self._has_nested = b'"events"' in bytes(self.members.get("timeline", b""))
+        timeline = self.members.get("timeline")
+        start, end = _place_of(timeline, content) if timeline else (0, 0)
+        self._has_nested = content.find(b'"events"', start, end) >= 0
+        if not is_small:
+            self._written = decode(content[:start] + b"[]" * bool(timeline) + content[end:], _Written, place)
+            self._written.timeline = msgspec.json.decode(timeline or b"[]", type=list[Event])
 
     @classmethod
     def read(cls, path: Path) -> "Envelope":

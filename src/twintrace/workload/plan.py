@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from twintrace.core.limits import DEEPEST_NESTING
 from twintrace.core.spans import SpanDefinition, parse_span, phase_spans
 from twintrace.host.git import checkout_state
 from twintrace.host.store import data_folder
@@ -154,7 +155,9 @@ def make_plan(request: Request, *, needs_scenario: bool = True) -> Plan:
         for key, value in experiment.settings.items()
     }
     for key, value in [*request.settings.items(), *request.typed_settings.items()]:
-        settings = _with_setting(settings, key.split("."), value)
+        if not all(path := key.split(".")) or len(path) > DEEPEST_NESTING:
+            raise InvalidError(f"the setting `{key[:200]}` must be up to {DEEPEST_NESTING} names with dots between")
+        settings = _with_setting(settings, path, value)
     used = {
         "overlays": list(request.overlays),
         "variants": list(request.variants),

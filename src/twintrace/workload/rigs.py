@@ -2,12 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from twintrace.host.files import read_json
+from twintrace.core.limits import LONGEST_CHAIN_OF_PATHS, LONGEST_TEXT, MOST_RIG_FILES
+from twintrace.host.files import read_configuration
 from twintrace.host.git import checkout_state
 from twintrace.host.store import timestamp
 from twintrace.model.base import convert
@@ -65,6 +68,11 @@ class Rig(msgspec.Struct, frozen=True):
             )
         if name in within:
             raise InvalidError(f'in the rig {self.id}, the path of "{name}" refers to itself')
+        if len(within) >= LONGEST_CHAIN_OF_PATHS:
+            raise InvalidError(
+                f'in the rig {self.id}, the path of "{within[0]}" goes through more than '
+                f"the limit of {LONGEST_CHAIN_OF_PATHS} components"
+            )
         entry = self.file.components[name]
         variable = f"HOMEBOY_RIG_COMPONENT_PATH__{variable_name(self.id)}__{variable_name(name)}"
         path = self.overrides.get(name) or os.environ.get(variable) or self.expand(entry.path, (*within, name))
@@ -73,6 +81,10 @@ class Rig(msgspec.Struct, frozen=True):
         if not (path := path or os.environ.get(entry.path_setting or "", "")):
             raise InvalidError(
                 f'in the rig {self.id}, "{name}" has no path; give --path, or set {entry.path_setting or variable}'
+            )
+        if len(str(path)) > LONGEST_TEXT:
+            raise InvalidError(
+                f'in the rig {self.id}, the path of "{name}" is longer than the limit of {LONGEST_TEXT:,} characters'
             )
         return Path(path).absolute()
 
@@ -112,18 +124,20 @@ def load_rig(identifier: str) -> Rig:
     if not path.is_file():
         raise InvalidError(f'there is no rig "{identifier}" (installed: {known(rig_ids())})', "rig.not_found")
     return read_rig(
-        path.resolve(), Path(read_json(origin, RigSource).package_path) if origin.exists() else path.parent, identifier
+        path.resolve(),
+        Path(read_configuration(origin, RigSource).package_path) if origin.exists() else path.parent,
+        identifier,
     )
 
 
 def read_rig(path: Path, package_root: Path, default_id: str) -> Rig:
-    document = read_json(path, dict)
+    document = read_configuration(path, dict)
     shared = convert(document.get("shared_templates", []), list[str], f"{path}: shared_templates")
     allowed = [
         package_root.resolve(),
         *((base / each).resolve() for each in shared for base in (package_root, path.parent)),
     ]
-    document = _extended(path, allowed, ())
+    document = _extended(path, allowed, (), count(1))
     workloads = convert(document.get("trace_workloads", {}), dict[str, list[Json | str]], f"{path}: trace_workloads")
     document["trace_workloads"] = {
         extension: [
@@ -135,17 +149,19 @@ def read_rig(path: Path, package_root: Path, default_id: str) -> Rig:
     return Rig(file.id or default_id, file, package_root)
 
 
-def _extended(path: Path, allowed: list[Path], children: tuple[Path, ...]) -> Json:
+def _extended(path: Path, allowed: list[Path], children: tuple[Path, ...], reads: Iterator[int]) -> Json:
     if path in children:
         raise InvalidError(f"{path} extends itself")
-    document = read_json(path, dict)
+    if next(reads) > MOST_RIG_FILES:
+        raise InvalidError(f"{children[0]} extends more than the limit of {MOST_RIG_FILES} files")
+    document = read_configuration(path, dict)
     parents = convert(document.pop("extends", []), list[str] | str, f"{path}: extends")  # type: ignore[arg-type]
     result: Json = {}
     for name in [parents] if isinstance(parents, str) else parents:
         parent = (path.parent / name).resolve()
         if not any(parent.is_relative_to(root) for root in allowed):
             raise InvalidError(f"{path}: extends {name}, which is outside its package and its shared_templates")
-        result = _merged(result, _extended(parent, allowed, (*children, path)), path)
+        result = _merged(result, _extended(parent, allowed, (*children, path), reads), path)
     return _merged(result, document, path) if parents else document
 
 

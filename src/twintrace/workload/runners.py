@@ -5,8 +5,10 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from twintrace.host.files import read_json
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_bytes, read_configuration
 from twintrace.model.base import convert
+from twintrace.model.documents import as_utf8
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import Extension, Json, Workload
 from twintrace.workload.components import FILE_NAME, Component, config_root
@@ -30,7 +32,19 @@ class Runner(NamedTuple):
         if self.script:
             return ["/bin/sh", "-c", self.script]
         file = next((file for file in self.files if scenario_of(file.name) == scenario), None)
+        if file and file.suffix == ".sh" and (script := _for_the_shell(file)):
+            return ["sh", "-c", script, str(file)]
         return [*filter(None, [_INTERPRETERS.get(file.suffix)]), str(file)] if file else None
+
+
+def _for_the_shell(file: Path) -> str | None:
+    """The text of a script that was saved on Windows. The shell would take its mark and its CRs for parts of words."""
+    saved = read_bytes(file, SAVED_LIMIT) if file.is_file() else b""
+    try:
+        script = as_utf8(saved).replace(b"\r\n", b"\n")
+    except UnicodeError:
+        return None
+    return os.fsdecode(script) if script != saved and b"\0" not in script else None
 
 
 def choose_runner(component: Component, rig: Rig | None) -> Runner:
@@ -45,7 +59,9 @@ def choose_runner(component: Component, rig: Rig | None) -> Runner:
             linked[name] = linked.get(name, {}) | nested | flat
     folders = {name: config_root() / "extensions" / name for name in linked}
     manifests = {
-        name: read_json(path, Extension) for name in linked if (path := folders[name] / f"{name}.json").exists()
+        name: read_configuration(path, Extension)
+        for name in linked
+        if (path := folders[name] / f"{name}.json").exists()
     }
     capable = {
         name: each.trace.extension_script

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Protocol
 
 from twintrace.core.assertions import AssertionResult
-from twintrace.host.execution import Recorder
+from twintrace.core.limits import KEPT_OF_A_FLOOD
+from twintrace.host.recorder import Recorder
 from twintrace.model import rigs
 from twintrace.model.errors import InvalidError
 
@@ -20,7 +21,7 @@ class Emit(Protocol):
 def pattern_of(text: str) -> re.Pattern[str]:
     try:
         return re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise InvalidError(f"a probe's pattern `{text}` is not a regular expression: {error}") from None
 
 
@@ -37,7 +38,7 @@ def running(
 
             if isinstance(probe, rigs.FileWatch):
                 return files.watch_file(expand(probe.path), emit)
-            return files.tail_log(expand(probe.path), probe.grep or probe.match, emit)
+            return files.tail_log(expand(probe.path), probe.grep or probe.match, recorder, emit)
         if isinstance(probe, rigs.HttpEgress):
             from twintrace.workload.probes.egress import proxy
 
@@ -45,7 +46,7 @@ def running(
         if isinstance(probe, rigs.CommandRun):
             from twintrace.workload.probes.command import run_command
 
-            return run_command(expand(probe.command), list(map(expand, probe.args)), timeout, emit)
+            return run_command(expand(probe.command), list(map(expand, probe.args)), timeout, recorder, emit)
         from twintrace.workload.probes import polling
 
         interval = probe.interval_ms or probe.interval
@@ -61,3 +62,5 @@ def running(
         for probe in probes:
             stack.enter_context(start(probe))
         yield verdicts
+    if recorder.excess:
+        del recorder.events[KEPT_OF_A_FLOOD:]

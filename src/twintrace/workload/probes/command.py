@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from twintrace.host.processes import Child
+from twintrace.host.recorder import Lines, Recorder
 from twintrace.workload.probes import Emit
 
 
 @contextmanager
-def run_command(command: str, arguments: list[str], timeout: float, emit: Emit) -> Iterator[None]:
+def run_command(command: str, arguments: list[str], timeout: float, recorder: Recorder, emit: Emit) -> Iterator[None]:
     began = time.perf_counter()
 
     def elapsed() -> float:
@@ -27,9 +28,15 @@ def run_command(command: str, arguments: list[str], timeout: float, emit: Emit) 
         return
 
     def read(event: str, stream: IO[bytes]) -> None:
+        lines = Lines(recorder, f"the output of {command}")
         with stream:
-            for line in stream:
-                emit(event, line=line.decode(errors="replace").rstrip("\r\n"))
+            while not recorder.excess:
+                chunk = stream.read(1 << 16)
+                for line in lines.feed(chunk) if chunk else lines.finish():
+                    emit(event, line=line.decode(errors="replace").rstrip("\r"))
+                if not chunk:
+                    return
+            child.process.kill()
 
     def wait() -> None:
         with suppress(subprocess.TimeoutExpired):
@@ -53,4 +60,6 @@ def run_command(command: str, arguments: list[str], timeout: float, emit: Emit) 
         child.process.kill()
         raise
     finally:
+        if recorder.excess:
+            child.process.kill()
         waiter.join()

@@ -1,5 +1,6 @@
 """Probes on files, which the system wakes."""
 
+import codecs
 import os
 import threading
 import time
@@ -12,6 +13,8 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+from twintrace.host.recorder import Lines, Recorder
+from twintrace.model.errors import InvalidError
 from twintrace.workload.probes import Emit, pattern_of
 
 _CHANGES: list[type[events.FileSystemEvent]] = [
@@ -98,11 +101,13 @@ def watch_file(name: str, emit: Emit) -> Iterator[None]:
 class _Log:
     """Follows a name across truncation and rotation. The old file is read to its end before the new one."""
 
-    def __init__(self, path: Path, on_line: Callable[[bytes], None]) -> None:
+    def __init__(self, path: Path, recorder: Recorder, on_line: Callable[[bytes], None]) -> None:
         self._path = path
+        self._recorder = recorder
         self._on_line = on_line
-        self._rest = b""
+        self._lines = Lines(recorder, str(path))
         self._file: BinaryIO | None = None
+        self._decoder: codecs.IncrementalDecoder | None = None
         with suppress(OSError):
             self._file = path.open("rb")
             self._file.seek(0, os.SEEK_END)
@@ -110,41 +115,51 @@ class _Log:
     def read(self, _: str = "") -> None:
         if self._file:
             if os.fstat(self._file.fileno()).st_size < self._file.tell():
-                self._finish_line()
+                self._finish_file()
                 self._file.seek(0)
-            *lines, self._rest = (self._rest + self._file.read()).split(b"\n")
-            for line in lines:
-                self._on_line(line)
+            while not self._recorder.excess and (chunk := self._file.read(1 << 16)):
+                self._decoder = self._decoder or _decoder_for(self._file)
+                for line in self._lines.feed(self._decoder.decode(chunk).encode()):
+                    self._on_line(line)
         with suppress(OSError):
-            if not self._file or not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+            is_new = not self._file or not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat())
+            if is_new and self._path.is_file():
                 following = self._path.open("rb")
                 self.close()
                 self._file = following
                 self.read()
 
-    def _finish_line(self) -> None:
-        if self._rest:
-            self._on_line(self._rest)
-        self._rest = b""
+    def _finish_file(self) -> None:
+        for line in self._lines.finish():
+            self._on_line(line)
+        self._decoder = None
 
     def close(self) -> None:
-        self._finish_line()
+        self._finish_file()
         if self._file:
             self._file.close()
 
 
+def _decoder_for(file: BinaryIO) -> codecs.IncrementalDecoder:
+    """By the mark at the start of the file, since a log is read from its end."""
+    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+    return codecs.getincrementaldecoder(marks.get(os.pread(file.fileno(), 2, 0), "utf-8"))("replace")
+
+
 @contextmanager
-def tail_log(name: str, grep: str | None, emit: Emit) -> Iterator[None]:
+def tail_log(name: str, grep: str | None, recorder: Recorder, emit: Emit) -> Iterator[None]:
     pattern = pattern_of(grep) if grep else None
 
     def on_line(content: bytes) -> None:
-        line = content.decode("utf-8-sig", errors="replace").removesuffix("\r")
+        line = content.decode().removeprefix("\ufeff").removesuffix("\r")
         emit("log.line", path=name, line=line)
         if pattern and pattern.search(line):
             emit("log.match", path=name, line=line, pattern=grep)
 
     path = Path(name).resolve()
-    log = _Log(path, on_line)
+    if path.exists() and not path.is_file():
+        raise InvalidError(f"the log {name} is not a regular file")
+    log = _Log(path, recorder, on_line)
     try:
         with _watching(path, log.read):
             yield
