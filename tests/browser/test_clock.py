@@ -117,6 +117,18 @@ def test_css_can_pause_and_resume(browser):
     assert widths(played)[336] == 116
 
 
+def test_a_timer_at_the_very_end_of_a_delayed_transition_lets_no_real_time_in(browser):
+    played = browser.play(
+        f"""{BOX}<script>addEventListener("transitionend", () => log.push(performance.now() - 16));
+        $("button").onclick = () => {{
+          Object.assign($("div").style, {{ transition: "opacity 100ms 50ms", opacity: 0 }});
+          setTimeout(() => log.push($("div").getAnimations().length), 150);
+        }}</script>""",
+        GO,
+    )
+    assert played.log == [0, 160]
+
+
 def test_a_delayed_animation_is_listed_and_announces_each_phase_on_time(browser):
     played = browser.play(
         f"""{BOX}<style>@keyframes fade {{ to {{ opacity: 0 }} }}</style><script>

@@ -32,6 +32,12 @@ function accessor(name: string) {
   return { get: (of: Animation): number => get.call(of), set: (of: Animation, value: number) => set.call(of, value) };
 }
 
+const toMicroseconds = (ms: number) => Math.round(ms * 1000) / 1000;
+
+/** A delay of 50 ms and a duration of 100 end at 150.00000000000003, but the browser takes 150 for the end. */
+export const endOf = (animation: Animation) =>
+  toMicroseconds(Number(animation.effect?.getComputedTiming().endTime ?? 0));
+
 function hold(animation: Animation, earlier?: Hold): void {
   seen.add(animation);
   if (animation.playState === "idle" || animation.playState === "finished") return;
@@ -88,13 +94,15 @@ export function startAnimationsAt(time: number): void {
 /** Brings every animation to the time on the clock, and says whether any finished. */
 export function moveAnimations(): boolean {
   let finished = false;
-  for (const [animation, held] of holds) {
+  // Asking for a play state works out all styles, and moving an animation undoes that, so the asking comes first.
+  const due = [...holds].filter(([, held]) => held.movedAt < run.time);
+  const running = new Set(due.length ? runningAnimations() : []);
+  for (const [animation, held] of due) {
     const elapsed = run.time - held.movedAt;
-    if (elapsed <= 0) continue;
     held.movedAt = run.time;
-    if (animation.playState !== "running" || !held.rate) continue;
-    const time = Math.round((realTime.get(animation) + elapsed * held.rate) * 1000) / 1000;
-    if (held.rate > 0 ? time >= Number(animation.effect?.getComputedTiming().endTime ?? 0) : time <= 0) {
+    if (!running.has(animation)) continue;
+    const time = toMicroseconds(realTime.get(animation) + elapsed * held.rate);
+    if (held.rate > 0 ? time >= endOf(animation) : time <= 0) {
       release(animation);
       finish.call(animation);
       page.cause = held.cause;

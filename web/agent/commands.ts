@@ -4,6 +4,7 @@ import { connectAdapter, requestState, unmet } from "./adapter";
 import { nextQuestion, stopListening } from "./asking";
 import { checkAvoided } from "./avoid";
 import { identify, lookAround } from "./controls";
+import { whileStill } from "./elements";
 import { noteEscapesAtStart } from "./escapes";
 import { pose } from "./film";
 import { inFlightMs, isMoving, isSettled } from "./flight";
@@ -16,7 +17,7 @@ import { markFloating } from "./outline";
 import { checkpoint, recordExpressions, sample } from "./recorder";
 import { countResources, markLongLived } from "./resources";
 import { everyElement } from "./roots";
-import { emit, now, page, Refusal, run, settings } from "./run";
+import { emit, isFlooded, now, page, Refusal, run, settings } from "./run";
 import { advance, idle, proveClock, rest, settle, settleAfterInput } from "./stepper";
 import { hadEffect, recordSurvey } from "./survey";
 
@@ -78,7 +79,7 @@ function start(): void {
 
 function begin({ index, cleanup, type, label, requires }: Begin): void {
   if (run.action >= 0 && isSettled()) recordExpressions("settled");
-  if (settings.surveying) recordSurvey("before");
+  if (settings.surveying) whileStill(() => recordSurvey("before"));
   const moving = isMoving();
   run.tick++;
   run.action = page.cause = index;
@@ -115,7 +116,7 @@ async function end({ pressed }: End): Promise<void> {
   if (page.leaving) return;
   emit("action", "end", {
     index: run.action,
-    ...(settings.surveying && { landed: endLanding(), effect: hadEffect() }),
+    ...(settings.surveying && { landed: endLanding(), effect: whileStill(hadEffect) }),
   });
   checkpoint();
 }
@@ -177,11 +178,11 @@ function act(command: Command): unknown {
     case "sense":
       return answer({ inFlightMs: inFlightMs() });
     case "lookaround":
-      return answer({ look: lookAround() });
+      return answer({ look: whileStill(lookAround) });
     case "identify":
-      return answer({ target: identify(command.node) });
+      return answer({ target: whileStill(() => identify(command.node)) });
     case "observe":
-      return recordSurvey(command.moment, command.outline);
+      return whileStill(() => recordSurvey(command.moment, command.outline));
     case "focus":
       return acting.focus(command);
     case "reveal":
@@ -232,9 +233,13 @@ export async function perform(serial: number, commands: Command[], given?: unkno
   const signOfLife = new Promise<undefined>((resume) => {
     timer = realTimeout(resume, SIGN_OF_LIFE_MS);
   });
-  const outcome = await Promise.race([work.then((refused) => ({ refused })), nextQuestion(given), signOfLife]);
+  const first = await Promise.race([work.then((refused) => ({ refused })), nextQuestion(given), signOfLife]);
   clearRealTimeout(timer);
   stopListening();
+  const outcome = isFlooded()
+    ? { refused: `the page made more events than the limit of ${settings.mostEvents}` }
+    : first;
+  if (isFlooded()) run.events.length = 0;
   const busy = !outcome || "question" in outcome;
   if (!busy) work = undefined;
   const reply: Reply = {

@@ -1,10 +1,38 @@
 // Facts about one element, across shadow roots and same-origin frames.
-import { getAriaRole, getElementAccessibleName } from "ivya/utils";
+import { beginAriaCaches, endAriaCaches, getAriaRole, getElementAccessibleName } from "ivya/utils";
 import type { Box, Position } from "./model.generated";
 import { isOnPage, parentOf } from "./roots";
 import { run } from "./run";
 
 const numbers = new WeakMap<Element, number>();
+
+/** What is known about elements while the page stands still, by the function that worked it out. */
+let facts: Map<unknown, Map<Element, unknown>> | undefined;
+
+/** Within `read`, which must not change the page, each fact about an element is worked out once. */
+export function whileStill<Result>(read: () => Result): Result {
+  if (facts) return read();
+  facts = new Map();
+  beginAriaCaches();
+  try {
+    return read();
+  } finally {
+    facts = undefined;
+    endAriaCaches();
+  }
+}
+
+function fact<Value>(workOut: (element: Element) => Value): (element: Element) => Value {
+  return (element) => {
+    if (!facts) return workOut(element);
+    if (!facts.has(workOut)) facts.set(workOut, new Map());
+    const known = facts.get(workOut) as Map<Element, Value>;
+    if (!known.has(element)) known.set(element, workOut(element));
+    return known.get(element) as Value;
+  };
+}
+
+export const ariaRoleOf = fact(getAriaRole);
 
 /** A number that stays with a DOM node, so that a rebuilt element can be told from the one it replaced. */
 export function nodeNumber(element: Element): number {
@@ -20,13 +48,13 @@ export function isRendered(element: Element): boolean {
   return !!parent && getComputedStyle(element).display === "contents" && isRendered(parent);
 }
 
+const isShutAway: (element: Element) => boolean = fact((element) => {
+  const parent = parentOf(element);
+  return element.matches('[inert], [hidden], [aria-hidden="true"]') || (!!parent && isShutAway(parent));
+});
+
 /** Out of reach for a user or for assistive technology. Opacity does not count. */
-export function isHidden(element: Element): boolean {
-  for (let node: Element | null = element; node; node = parentOf(node)) {
-    if (node.matches('[inert], [hidden], [aria-hidden="true"]')) return true;
-  }
-  return !isRendered(element);
-}
+export const isHidden = fact((element) => isShutAway(element) || !isRendered(element));
 
 /** Where the viewport of `owner` lies in the page's viewport. */
 export function frameOffset(owner: Document): Position {
@@ -69,9 +97,9 @@ export function focusedElement(): Element | null {
   return innermost(({ activeElement }) => (activeElement?.localName === "body" ? null : activeElement));
 }
 
-export function nameOf(element: Element, hidden = isHidden(element)): string {
-  return getElementAccessibleName(element, hidden).replace(/\s+/g, " ").trim();
-}
+export const nameOf = fact((element) =>
+  whileStill(() => getElementAccessibleName(element, isHidden(element)).replace(/\s+/g, " ").trim()),
+);
 
 export const hasArea = (box: { width: number; height: number }) => box.width > 1 && box.height > 1;
 
@@ -90,7 +118,7 @@ export const windowBox = () => new DOMRect(0, 0, innerWidth, innerHeight);
 
 /** A few words that let a person find the element. */
 export function describe(element: Element): string {
-  const role = getAriaRole(element);
+  const role = ariaRoleOf(element);
   const name = role && nameOf(element);
   if (name) return `${role} "${name.length > 60 ? `${name.slice(0, 60)}…` : name}"`;
   const detail = element.id ? `#${element.id}` : element.classList[0] ? `.${element.classList[0]}` : "";

@@ -1,6 +1,6 @@
 // What is in flight: work that an action set going, and that the page will soon be done with.
 // Clocks, spinners, polling and distant expiries are not, or the page would never be settled.
-import { originOf, runningAnimations } from "./animations";
+import { endOf, originOf, runningAnimations } from "./animations";
 import { parentOf } from "./roots";
 import { emit, now, page, run, settings } from "./run";
 import { pendingTimers, type Timer } from "./timers";
@@ -43,9 +43,8 @@ function isScriptedMotion(): boolean {
 }
 
 function remainingMs(animation: Animation): number {
-  const end = Number(animation.effect?.getComputedTiming().endTime ?? 0);
   const time = Number(animation.currentTime);
-  return (animation.playbackRate > 0 ? end - time : time) / Math.abs(animation.playbackRate);
+  return (animation.playbackRate > 0 ? endOf(animation) - time : time) / Math.abs(animation.playbackRate);
 }
 
 function briefAnimations(): Animation[] {

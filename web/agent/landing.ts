@@ -1,5 +1,5 @@
 // Which control each action landed on, and where those controls and the pointer are now.
-import { boxOf, focusedElement, frameOffset, isHidden, isRendered, nameOf, plainBox } from "./elements";
+import { boxOf, focusedElement, frameOffset, isHidden, isRendered, nameOf, plainBox, whileStill } from "./elements";
 import { isInput } from "./imitation";
 import { layerAround } from "./layers";
 import type { Box, Landing, Position, Target, Whereabouts } from "./model.generated";
@@ -58,7 +58,11 @@ function withMovingParts(element: Element): Element[] {
 
 export function watchLandings(realm: Realm): void {
   const onReal = <Kind extends Event>(type: string, listener: (event: Kind, element: Element) => void) =>
-    listen<Kind>(realm, type, (event) => isInput(event) && listener(event, event.composedPath()[0] as Element));
+    listen<Kind>(
+      realm,
+      type,
+      (event) => isInput(event) && whileStill(() => listener(event, event.composedPath()[0] as Element)),
+    );
   const follow = ({ clientX, clientY }: PointerEvent) => {
     const { x, y } = frameOffset(realm.document);
     pointer.position = { x: clientX + x, y: clientY + y };

@@ -1,6 +1,5 @@
 // What to call an element that no scenario has named, and how a scenario could find it again.
-import { getAriaRole } from "ivya/utils";
-import { isHidden, nameOf } from "./elements";
+import { ariaRoleOf, isHidden, nameOf } from "./elements";
 import type { Target } from "./model.generated";
 import { hash, masked } from "./privacy";
 import { parentOf } from "./roots";
@@ -20,7 +19,7 @@ export const isControl = (element: Element) => CONTROL_ROLES.has(roleOf(element)
 export const flattened = (text: string | null) => (text ?? "").replace(/\s+/g, " ").trim();
 
 export function roleOf(element: Element): string | null {
-  const role = getAriaRole(element);
+  const role = ariaRoleOf(element);
   return role === "generic" || role === "presentation" || role === "none" ? null : role;
 }
 

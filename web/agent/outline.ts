@@ -31,7 +31,9 @@ interface Clips {
 }
 
 const PICTURES = new Set(["img", "svg", "canvas", "video", "iframe"]);
-const STATES = ["expanded", "selected", "checked", "pressed", "current", "disabled", "invalid", "busy", "valuenow"];
+const STATES = "expanded selected checked pressed current disabled invalid busy valuenow"
+  .split(" ")
+  .map((name) => `aria-${name}`);
 const EVERYWHERE = new DOMRect(-1e6, -1e6, 2e6, 2e6);
 
 const floatedAtStart = new WeakSet<Element>();
@@ -124,10 +126,11 @@ export function sights(): Map<Element, Sight> {
 export const isOnScreen = (box: DOMRect | undefined) => !!box && hasArea(overlap(box, windowBox()));
 
 export function stateOf({ element, transparent }: Sight): string {
-  const states = STATES.flatMap((name) => {
-    const value = element.getAttribute(`aria-${name}`);
-    return value === null || (value === "false" && name !== "expanded") ? [] : `aria-${name}=${value.slice(0, 12)}`;
-  });
+  const states: string[] = [];
+  for (const name of element.hasAttributes() ? STATES : []) {
+    const value = element.getAttribute(name);
+    if (value !== null && (value !== "false" || name === "aria-expanded")) states.push(`${name}=${value.slice(0, 12)}`);
+  }
   if (element.matches("input:checked")) states.push("checked");
   if (element.matches(":disabled")) states.push("disabled");
   if (transparent) states.push("transparent");

@@ -43,6 +43,8 @@ export const run = {
   answer: {} as Partial<Reply>,
   pressedAt: null as Position | null,
   events: [] as TimelineEvent[],
+  /** How many events there have been, those handed over included. */
+  emitted: 0,
   /** The latest data of each key that is recorded only when it changes. */
   latest: {} as Record<string, string>,
   resourcesAtStart: {} as Record<string, number>,
@@ -81,8 +83,14 @@ export function now(): number {
   return run.started ? Math.round((realOrigin + realNow() - run.wallStart) * 10) / 10 : 0;
 }
 
+export function isFlooded(): boolean {
+  return run.emitted > (settings.mostEvents ?? Infinity);
+}
+
 export function emit(source: string, event: string, data: object = {}): void {
   if (run.ended && source !== "survey" && source !== "page" && source !== "action") return;
+  run.emitted++;
+  if (isFlooded()) return;
   run.events.push({ t_ms: now(), source, event, data: { ...data, tick: run.started ? run.tick : 0 } });
 }
 

@@ -124,6 +124,6 @@ export function recordSurvey(moment: string, withOutline = false): void {
 /** Whether the action that is ending changed anything that a user could see, or asked a server to. */
 export function hadEffect(): boolean {
   return (
-    view() !== viewBefore || edits.action === run.action || requested.action === run.action || actionStartedMotion()
+    edits.action === run.action || requested.action === run.action || actionStartedMotion() || view() !== viewBefore
   );
 }

@@ -1,7 +1,7 @@
 // Finds the elements that a target means.
 import { Ivya } from "ivya";
-import { beginAriaCaches, endAriaCaches, getAriaRole, isElementVisible } from "ivya/utils";
-import { describe, isHidden, isRendered, nameOf } from "./elements";
+import { isElementVisible } from "ivya/utils";
+import { ariaRoleOf, describe, isHidden, isRendered, nameOf, whileStill } from "./elements";
 import type { Target } from "./model.generated";
 import { catchUp, everyElement, isDocument, openRoots } from "./roots";
 import { page, Refusal } from "./run";
@@ -28,7 +28,7 @@ function select(selector: string): Element[] {
 
 export function withRole(role: string): Element[] {
   const elements = remembered("*", () => everyElement());
-  return remembered(`role ${role}`, () => elements.filter((element) => getAriaRole(element) === role));
+  return remembered(`role ${role}`, () => elements.filter((element) => ariaRoleOf(element) === role));
 }
 
 /** Working out a name takes styles. Most elements can be ruled out by their markup alone. */
@@ -48,10 +48,7 @@ function search({ role, name, text, label, testId, css, traceId }: Target): Elem
     const wanted = name?.replace(/\s+/g, " ").trim();
     const elements = withRole(role);
     if (!wanted) return elements;
-    beginAriaCaches();
-    const named = elements.filter((element) => couldBeNamed(element, wanted) && nameOf(element) === wanted);
-    endAriaCaches();
-    return named;
+    return whileStill(() => elements.filter((element) => couldBeNamed(element, wanted) && nameOf(element) === wanted));
   }
   if (!text && !label)
     return select(`[data-${testId ? "testid" : "trace-id"}="${CSS.escape(testId ?? traceId ?? "")}"]`);

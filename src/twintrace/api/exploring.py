@@ -59,12 +59,12 @@ def explore(
     result.builds = {side: build.ref for side, build in builds.items()}
     with RunFolder(out).locked(create=True), recorded("explore", out=str(out.absolute())) as record:
         check_page(out / INDEX)
-        _clear(out)
+        earlier = _earlier_findings(out)
         with staged(builds, "controlled", allowlist_for(start, builds, None), access, patterns) as stage:
 
             def keep(confirmed: Confirmed) -> None:
                 result.findings += _saved(confirmed, stage, builds, access, out, result)
-                write_atomically(out / EXPLORATION, encode(result))
+                _publish(out, result, earlier)
 
             record.progress = lambda: f"{result.effort}, {len(result.findings)} found"
             search = Search(stage, start, result, cancelled, keep, lambda: on_progress(result))
@@ -72,7 +72,7 @@ def explore(
                 search.follow_up(stage.start("candidate", given).result())
             search.run(Bounds(DEFAULT_SECONDS if seconds is None and sessions is None else seconds, sessions))
         _conclude(result, search.stopped_by, compared=baseline is not None)
-        write_atomically(out / EXPLORATION, encode(result))
+        _publish(out, result, earlier)
         write_index(out)
         record.conclude(result.exit_code, verdict=result.verdict, sentence=result.sentence)
     return result
@@ -90,18 +90,23 @@ def _start_from(scenario: Scenario) -> Scenario:
     )
 
 
-def _clear(out: Path) -> None:
-    """Removes the findings of an earlier exploration, as far as they are ours and unchanged."""
+def _earlier_findings(out: Path) -> list[RunFolder]:
     if not (out / EXPLORATION).exists():
-        return
+        return []
     try:
-        earlier = read_json(out / EXPLORATION, Exploration)
+        return findings_of(out, read_json(out / EXPLORATION, Exploration))
     except InvalidError:
         raise InvalidError(f"{out} has its own {EXPLORATION}; choose another --out") from None
-    for finding in findings_of(out, earlier):
-        finding.remove()
+
+
+def _publish(out: Path, result: Exploration, earlier: list[RunFolder]) -> None:
+    """An earlier exploration stays until there is something to put in its place."""
+    write_atomically(out / EXPLORATION, encode(result))
     (out / INDEX).unlink(missing_ok=True)
-    (out / EXPLORATION).unlink()
+    current = {finding.path for finding in findings_of(out, result)}
+    while earlier:
+        if (finding := earlier.pop()).path not in current:
+            finding.remove()
 
 
 def _saved(

@@ -118,8 +118,9 @@ def replay(run_folder: Path, access: Access = Access()) -> RunResult:
         if not folder.has(REDUCED_SCENARIO):
             raise InvalidError(f"{run_folder} has no {REDUCED_SCENARIO}; run `twintrace reduce` first")
         scenario = as_run(folder.scenario(REDUCED_SCENARIO), folder.manifest.mode)
+        about = reduction.fingerprint if (reduction := folder.reduction()) else ""
         with staged_again(folder.manifest, access, latest=True) as stage:
-            played = stage.play(scenario, screenshots=folder.manifest.screenshots)
+            played = stage.play(scenario, screenshots=folder.manifest.screenshots, about=about)
         save_case(folder, "reduced", played.case, played.pictures)
         return _conclude(record, folder, "reduced", played)
 

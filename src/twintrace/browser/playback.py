@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec import structs
+
 from twintrace.browser.acting import Actor
 from twintrace.browser.agent import Agent, PageOptions, RefusedError, page_scripts
 from twintrace.browser.camera import Camera, Shoot
@@ -71,10 +73,12 @@ class Playback:
         if write := self._guard.refused_write:
             reason = f"the page sent {write} to a server that twintrace did not start; --allow-writes permits that"
             interruption = Interruption(reason=reason, action_index=self.agent.last_action, whole_run=True)
+        # An address may hold one of the login's tokens.
+        masked = self._site.reach.login.masked if self._site.reach.login else str
         return Recording(
-            invalid=interruption,
+            invalid=interruption and structs.replace(interruption, reason=masked(interruption.reason)),
             blocked=sorted(self._guard.blocked),
-            notes=[*sorted(self._caveats), *(() if interruption else self.router.notes())],
+            notes=[*sorted(self._caveats), *(() if interruption else map(masked, self.router.notes()))],
             timeline=self.agent.timeline,
         )
 

@@ -126,9 +126,20 @@ class Player:
         self._lock = threading.Lock()
 
     def __call__(self, job: Job) -> Replay:
+        """A crash counts against the page only if it comes twice, since the system may have killed the renderer."""
+        used: list[Engine] = []
+
+        def engines(scenario: Scenario) -> Engine:
+            used.append(engine := self._engine_for(scenario))
+            return engine
+
+        replay = self._perform(job, engines)
+        return self._perform(job, engines) if any(engine.crashed for engine in used) else replay
+
+    def _perform(self, job: Job, engines: Engines) -> Replay:
         while True:
             with suppress(StartAgainError):
-                return job(self._engine_for)
+                return job(engines)
 
     def _engine_for(self, scenario: Scenario) -> Engine:
         with self._lock:

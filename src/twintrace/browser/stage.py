@@ -43,7 +43,7 @@ class Stage:
         recordings = {side: replay.recording for side, replay in replays.items()}
         judgements = {side: judge(scenario, recording) for side, recording in recordings.items()}
         judgements["candidate"].violations.sort(key=lambda violation: violation.fingerprint != about)
-        comparison = compare(scenario, judgements, self.accepted)
+        comparison = compare(scenario, judgements, self.accepted, has_failed=bool(about))
         if blocked := sorted({origin for recording in recordings.values() for origin in recording.blocked}):
             comparison.notes.append(f"Requests that would leave this machine were blocked: {', '.join(blocked)}.")
         comparison.notes += dict.fromkeys(note for recording in recordings.values() for note in recording.notes)

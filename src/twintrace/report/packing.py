@@ -19,7 +19,7 @@ def _pack(content: bytes) -> bytes:
     # Without loss, a plain page shrinks to two fifths. A rich one would take five times as long, and gain less.
     is_plain = len(content) <= _LARGEST_LOSSLESS_BYTES
     packed = io.BytesIO()
-    Image.open(io.BytesIO(content)).save(packed, "webp", lossless=is_plain, quality=20 if is_plain else 85, method=1)
+    Image.open(io.BytesIO(content)).save(packed, "webp", lossless=is_plain, quality=0 if is_plain else 85, method=1)
     return packed.getvalue()
 
 

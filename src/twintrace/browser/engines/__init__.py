@@ -46,6 +46,10 @@ class Engine(Protocol):
     def usable(self) -> bool:
         """False once a page has hung or crashed."""
 
+    @property
+    def crashed(self) -> bool:
+        """Whether the process that ran a page has died."""
+
     def visit(self, visit: Visit) -> None:
         """Loads the page with no trace of any earlier visit. Its scripts run first in every document."""
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 
 from twintrace.browser.again import StartAgainError
 from twintrace.browser.engines import Image, PageError, Visit
-from twintrace.browser.engines.chromium_flags import flags_for, frames_for
+from twintrace.browser.engines.chromium_flags import flags_for, frames_for, socket_flags
 from twintrace.browser.engines.chromium_input import ChromiumInput
 from twintrace.browser.engines.chromium_loads import Loads
 from twintrace.browser.engines.chromium_setting import preferring, setting_cookies
 from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
+from twintrace.browser.engines.proxy import Proxy
 from twintrace.browser.guard import origin_of
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Mode
@@ -36,7 +37,7 @@ class Chromium(ChromiumInput):
         frames = frames_for(executable, mode)
         frames = "paced" if frames == "unlimited" and Chromium._needs_pacing else frames
         self._is_unlimited = frames == "unlimited"
-        self.usable = True
+        self.usable, self.crashed = True, False
         self._on_demand = frames == "on-demand"
         self._agent = agent
         self._visit: Visit | None = None
@@ -50,7 +51,9 @@ class Chromium(ChromiumInput):
         self._frame_wanted = ""
         self._loads, self._is_cache_off = Loads(self._continue), False
         self._preferences = Preferences()
-        self._devtools = DevTools(executable, flags_for(frames, allowed_hosts), self._handle)
+        self._sockets = Proxy()
+        flags = flags_for(frames, allowed_hosts, socket_flags(self._sockets.port))
+        self._devtools = DevTools(executable, flags, self._handle)
 
     @property
     def identity(self) -> BrowserIdentity:
@@ -58,6 +61,7 @@ class Chromium(ChromiumInput):
 
     def close(self) -> None:
         self.usable = False
+        self._sockets.stop()
         self._devtools.close()
 
     def _send(self, method: str, *, answer: bool = True, **parameters: object) -> int:
@@ -124,7 +128,7 @@ class Chromium(ChromiumInput):
             case "Page.windowOpen":
                 self._needs_new_tab = True
             case "Inspector.targetCrashed":
-                self.usable = False
+                self.usable, self.crashed = False, True
 
     def _route(self, paused: Parameters) -> None:
         url, request = paused["request"]["url"], paused["requestId"]
@@ -184,7 +188,7 @@ class Chromium(ChromiumInput):
     def visit(self, visit: Visit) -> None:
         """A new tab costs several times what a navigation does, so the old one is wiped when that is enough."""
         origin = origin_of(visit.url)
-        self._visit, self._origin = None, ""
+        self._visit, self._sockets.visit, self._origin = None, None, ""
         if self._needs_new_tab or self._real_time or visit.preferences != self._preferences:
             self._open_tab()
             self._preferences = visit.preferences
@@ -199,7 +203,7 @@ class Chromium(ChromiumInput):
         self._navigate(origin + _BLANK_PATH)
         self._wait(lambda: self._loaded, SILENCE_SECONDS)
         self._release_input()
-        self._visit = visit
+        self._visit = self._sockets.visit = visit
         self.resize(visit.viewport.width, visit.viewport.height)
         wiping = [
             self._send("Storage.clearDataForOrigin", origin=origin, storageTypes="all"),

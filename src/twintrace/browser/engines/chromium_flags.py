@@ -2,9 +2,11 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import Literal
 
 from twintrace.browser.engines.find import is_headless_shell
+from twintrace.browser.engines.proxy_certificate import fingerprint
 from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.scenario import Mode
 
@@ -28,11 +30,11 @@ _QUIET = [
 ]
 # Requests are checked one by one as well. These, with the resolver's rules, close what never becomes a request.
 _THIS_MACHINE_ONLY = [
-    "--no-proxy-server",
     "--disable-quic",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
 ]
+_NO_PROXY = ("--no-proxy-server",)
 _REPEATABLE = [
     "--allow-pre-commit-input",
     "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
@@ -55,6 +57,8 @@ _HELD = [
     "--disable-new-content-rendering-timeout",
     "--disable-smooth-scrolling",
     "--disable-threaded-animation",
+    # Optimised code is thrown away with each visit, so only what is very hot repays its compiling.
+    "--js-flags=--invocation-count-for-maglev=10000 --invocation-count-for-turbofan=100000",
 ]
 _FRAMES: dict[Frames, list[str]] = {
     "on-demand": [*_HELD, "--enable-begin-frame-control", "--run-all-compositor-stages-before-draw"],
@@ -78,13 +82,23 @@ def _always(allowed_hosts: tuple[str, ...]) -> list[str]:
     return [*_QUIET, *_THIS_MACHINE_ONLY, f"--host-resolver-rules={rules}", *(["--no-sandbox"] if unsandboxed else [])]
 
 
-def flags_for(frames: Frames, allowed_hosts: tuple[str, ...] = ()) -> list[str]:
-    return ["--headless", *_always(allowed_hosts), *_REPEATABLE, *_FRAMES[frames]]
+def socket_flags(proxy_port: int) -> list[str]:
+    """DevTools cannot pause a WebSocket. Those alone go to the proxy that is named for `socks`, whatever its kind."""
+    return [
+        f"--proxy-server=http=direct://;https=direct://;socks=http://127.0.0.1:{proxy_port}",
+        "--proxy-bypass-list=<-loopback>",
+        f"--ignore-certificate-errors-spki-list={fingerprint()}",
+    ]
+
+
+def flags_for(frames: Frames, allowed_hosts: tuple[str, ...] = (), proxy: Sequence[str] = _NO_PROXY) -> list[str]:
+    return ["--headless", *proxy, *_always(allowed_hosts), *_REPEATABLE, *_FRAMES[frames]]
 
 
 def window_flags(allowed_hosts: tuple[str, ...] = ()) -> list[str]:
     # A scroll bar or a warning bar would take room that the page has in a replay.
     return [
+        *_NO_PROXY,
         *_always(allowed_hosts),
         "--hide-scrollbars",
         "--test-type",
