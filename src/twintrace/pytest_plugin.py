@@ -137,13 +137,11 @@ class ScenarioTest(pytest.Item):
         entry = self._on.play(self._member, self._browser)
         self.user_properties += [("verdict", entry.verdict), ("report", entry.report or "")]
         if entry.exit_code:
+            from twintrace.core.display import harmless
+
             lines = [f"{entry.verdict.upper()}: {entry.sentence}", *entry.notes]
             lines += [f"Report: {entry.report}"] if entry.report else []
-            # The words come from a page, and must not steer the terminal.
-            message = "".join(
-                each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in "\n".join(lines)
-            )
-            pytest.fail(message, pytrace=False)
+            pytest.fail(harmless("\n".join(lines)), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"scenario {self.name}"

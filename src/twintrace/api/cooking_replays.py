@@ -5,7 +5,6 @@ The scenario and the project's commands are read before the agent starts, and no
 
 import dataclasses
 import hashlib
-import shlex
 from pathlib import Path
 
 import msgspec
@@ -15,6 +14,7 @@ from twintrace.api.folders import runs_in, save_case, write_report
 from twintrace.api.staging import Access, as_run, staged_again
 from twintrace.browser.project import Recipe
 from twintrace.browser.stage import Played
+from twintrace.core.display import command_on
 from twintrace.host.files import SAVED_LIMIT, read_bytes, write_atomically
 from twintrace.host.run_folder import REDUCED_SCENARIO, RunFolder
 from twintrace.judge.requirements import IMPLICIT
@@ -101,7 +101,7 @@ class ReplayGate:
     def _command(self, scenario: Path, candidate: str, access: Access) -> str:
         baseline = self._kept.manifest.baseline
         sides = [*(("--baseline", baseline.ref) if baseline else ()), "--candidate", candidate]
-        return shlex.join(["twintrace", "run", str(scenario), *sides, *access.words()])
+        return command_on("run", scenario, *sides, *access.words())
 
     def judge(self, trial: Trial) -> GateResult:
         kept, reference = self._kept, f"git:{trial.commit}"

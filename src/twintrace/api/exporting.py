@@ -1,5 +1,6 @@
 """A saved run, in the format of another tool."""
 
+import os
 import re
 from pathlib import Path
 from typing import Literal, get_args
@@ -7,8 +8,10 @@ from typing import Literal, get_args
 import msgspec
 
 from twintrace.api.inputs import load_adapter
+from twintrace.api.replacing import check_replaceable
 from twintrace.host.files import SAVED_LIMIT, read_bytes, write_atomically
-from twintrace.host.run_folder import MANIFEST, RunFolder
+from twintrace.host.run_folder import MANIFEST, RunFolder, check_plain
+from twintrace.model.documents import as_utf8, check_structure
 from twintrace.model.errors import InvalidError, known
 from twintrace.report import perfetto
 from twintrace.report.playwright import render_test
@@ -16,16 +19,19 @@ from twintrace.report.playwright import render_test
 Format = Literal["perfetto", "playwright", "gif"]
 
 _SUFFIXES: dict[Format, str] = {"perfetto": ".perfetto.json", "playwright": ".spec.ts", "gif": ".gif"}
+_MARKS: dict[Format, bytes] = {"perfetto": b'"traceEvents"', "playwright": b"// On the broken build:", "gif": b"GIF8"}
 
 
 def export(run: Path, to: Format, out: Path | None = None, *, adapter: Path | None = None) -> Path:
-    """Writes the file and returns its path. Only a file that `out` names is ever replaced."""
+    """Writes the file and returns its path. Only an earlier export that `out` names is ever replaced."""
     if to not in _SUFFIXES:
         raise InvalidError(f'cannot export to "{to}" (known: {known(get_args(Format))})')
-    if to == "perfetto" and not (run / MANIFEST).is_file():
+    if to == "perfetto" and not os.path.lexists(run / MANIFEST):
         source = run / "trace.json" if run.is_dir() else run
         if not source.exists():
             raise InvalidError(f"{run} is neither a run folder nor a workload's trace.json")
+        if source != run:
+            check_plain(source)
         workload = _read_workload(source)
         name, content, sources = workload.scenario_id, perfetto.render_workload(workload), [source]
     else:
@@ -35,7 +41,9 @@ def export(run: Path, to: Format, out: Path | None = None, *, adapter: Path | No
     path = out or Path(re.sub(r"[^\w-]+", "-", name) + _SUFFIXES[to])
     if path.resolve() in {each.resolve() for each in [*sources, *filter(None, [adapter])]}:
         raise InvalidError(f"{path} is part of what is being exported; choose another --out")
-    if not out and path.exists() and read_bytes(path, SAVED_LIMIT) != content:
+    if out:
+        check_replaceable(out, _MARKS[to], f"an export to {to}", "--out")
+    elif path.exists() and read_bytes(path, SAVED_LIMIT) != content:
         raise InvalidError(f"{path} exists; to replace it, name it with --out")
     write_atomically(path, content)
     return path
@@ -64,11 +72,12 @@ class _Wrapper(msgspec.Struct):
 
 
 def _read_workload(path: Path) -> perfetto.Workload:
-    content: bytes | msgspec.Raw = read_bytes(path, SAVED_LIMIT)
+    content: bytes | msgspec.Raw
     try:
+        check_structure(content := as_utf8(read_bytes(path, SAVED_LIMIT)))
         while not (wrapper := msgspec.json.decode(content, type=_Wrapper)).timeline:
             if not (content := wrapper.data or wrapper.results):
                 raise InvalidError(f"{path} holds no timeline; give the trace.json of one run")
         return msgspec.json.decode(content, type=perfetto.Workload)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidError(f"{path} is not a saved trace: {error}") from None

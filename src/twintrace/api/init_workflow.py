@@ -6,6 +6,8 @@ from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from twintrace.model.errors import InvalidError
+
 SOURCE_VARIABLE = "TWINTRACE_SOURCE"
 _MANAGER_STEPS = {
     "npm": "",
@@ -71,16 +73,22 @@ def installed_from() -> str | None:
     return f"{vcs['vcs']}+{public}@{vcs['commit_id']}" if (vcs := origin.get("vcs_info")) else public
 
 
+def _scalar(value: object) -> str:
+    """YAML reads JSON's strings as plain text, but GitHub would still work out an expression in one."""
+    if "${{" in (text := str(value)) or not text.isprintable():
+        raise InvalidError(f"a GitHub workflow cannot hold {text!r} as plain text")
+    return json.dumps(text, ensure_ascii=False)
+
+
 def workflow(top: Path, folder: Path, manager: str, source: str | None, start: list[str]) -> str:
-    """Values are written as JSON, which YAML reads as plain text."""
     versions = (place / name for place in (folder, top) for name in (".nvmrc", ".node-version"))
     version = next(filter(Path.exists, versions), None)
     return _WORKFLOW.format(
-        node=f"node-version-file: {json.dumps(str(version.relative_to(top)))}" if version else "node-version: lts/*",
+        node=f"node-version-file: {_scalar(version.relative_to(top))}" if version else "node-version: lts/*",
         manager=_MANAGER_STEPS[manager],
-        source=json.dumps(source) if source else f"${{{{ vars.{SOURCE_VARIABLE} }}}}",
+        source=_scalar(source) if source else f"${{{{ vars.{SOURCE_VARIABLE} }}}}",
         explore=shlex.join(["explore", *start]),
         variable=SOURCE_VARIABLE,
-        folder=json.dumps(str(folder.relative_to(top))),
-        runs=json.dumps(str(folder.relative_to(top) / ".trace")),
+        folder=_scalar(folder.relative_to(top)),
+        runs=_scalar(folder.relative_to(top) / ".trace"),
     )

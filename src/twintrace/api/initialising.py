@@ -39,6 +39,10 @@ def init(folder: Path = Path(), *, kind: Kind | None = None, source: str | None 
         raise InvalidError(f"{folder} is not in a git repository; run `git init` and commit first")
     if source and not re.search(r"[/\\]", source):
         raise InvalidError(f"--source {source} must be a URL or a path, since twintrace is not on PyPI")
+    if source and re.search(r"https?://[^/]*@", source):
+        raise InvalidError(
+            f"--source holds a login, which the workflow would publish; leave it out, and set {SOURCE_VARIABLE} in CI"
+        )
     detected = detect(folder, top)
     projects = {name: project for name, project in detected.projects.items() if kind in (name, None)}
     if not projects:
@@ -49,6 +53,8 @@ def init(folder: Path = Path(), *, kind: Kind | None = None, source: str | None 
     result = Initialised(f"{' and '.join(_TITLES[name] for name in projects)}, with {detected.manager}")
     sides = ["--baseline", f"git:{_baseline(top)}", "--candidate", "git:."]
     starts = {name: ["--story", first_story(folder) or "STORY-ID"] if name == "storybook" else [] for name in projects}
+    source = source or installed_from()
+    text = workflow(top, folder, detected.manager, source, next(iter(starts.values())))
     for place, (name, project) in enumerate(projects.items()):
         manifest = f"twintrace.{name}.json" if place else MANIFEST
         if result.add(folder / manifest, encode(project)) and project.api:
@@ -56,9 +62,7 @@ def init(folder: Path = Path(), *, kind: Kind | None = None, source: str | None 
             result.notes.append(f"`{project.api.command}` will serve {paths} for each build. It must listen on $PORT.")
         words = ["--project", manifest] * bool(place) + starts[name]
         result.commands.append(shlex.join(["twintrace", "explore", *sides, *words]))
-    source = source or installed_from()
     suffix = "".join(f"-{part}" for part in folder.relative_to(top).parts)
-    text = workflow(top, folder, detected.manager, source, next(iter(starts.values())))
     if result.add(top / f".github/workflows/twintrace{suffix}.yml", text.encode()) and not source:
         result.notes.append(f"For CI, set the repository variable {SOURCE_VARIABLE} to where pip can get twintrace.")
     if try_git(folder, "check-ignore", "--quiet", ".trace/run").returncode:

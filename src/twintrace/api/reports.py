@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from twintrace.api.replacing import check_replaceable
 from twintrace.host.files import write_atomically
 from twintrace.model.errors import InvalidError
 from twintrace.report.junit import traces as trace_suites
@@ -83,12 +84,5 @@ def write_junit_error(command: str, message: str, path: Path) -> None:
 
 
 def _replace_junit(path: Path, content: bytes) -> None:
-    """A slip such as `--junit scenario.json` must not cost the scenario."""
-    if path.is_file():
-        with path.open("rb") as file:
-            start = file.read(4096)
-        if start.strip() and b"<testsuite" not in start:
-            raise InvalidError(f"{path} exists and is not a JUnit file; choose another --junit")
-    elif path.exists():
-        raise InvalidError(f"{path} is not a regular file; choose another --junit")
+    check_replaceable(path, b"<testsuite", "a JUnit file", "--junit")
     write_atomically(path, content)

@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import os
-import shlex
 import sys
 import time
 from collections.abc import Callable, Hashable, Iterator
@@ -26,6 +25,7 @@ from twintrace.browser.opening import Spread, open_stage
 from twintrace.browser.project import Recipe, find_recipe
 from twintrace.browser.reach import load_reach
 from twintrace.browser.stage import Played, Stage
+from twintrace.core.display import command_on
 from twintrace.host.git import checkout_state
 from twintrace.host.pool import cores
 from twintrace.host.run_folder import RunFolder
@@ -256,7 +256,7 @@ def save_run(
     manifest = Manifest(
         schema="trace.run/1",
         command=command_line(),
-        reproduce=shlex.join(["twintrace", "run", _near(str(scenario_path)), *sides, *words]),
+        reproduce=command_on("run", _near(str(scenario_path)), *sides, *words),
         source=_source(cast(Hashable, stage.pool)),
         dependencies={"twintrace": __version__, "python": sys.version.split()[0]},
         environment=Environment(

@@ -7,13 +7,15 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from twintrace import __version__
+from twintrace.api.ending import unwind_when_told_to_end
 from twintrace.cli.job_options import with_job_options
 from twintrace.cli.output import echo, echo_json
+from twintrace.core.display import printable
 from twintrace.model.errors import InvalidError
 
 COMMANDS = (
@@ -33,9 +35,23 @@ def _leave_error(context: click.Context, message: str) -> None:
             write_junit_error(str(context.invoked_subcommand), message, path)
 
 
+def _refuse(context: click.Context, message: str) -> NoReturn:
+    message = printable(message)
+    _leave_error(context, message)
+    echo(f"INVALID: {message}", error=True)
+    if context.meta.get("json"):
+        echo_json({"verdict": "invalid", "sentence": message})
+    context.exit(2)
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from twintrace.cli.listing import write_commands
+
+        write_commands(COMMANDS, ctx, formatter)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = cmd_name.replace("-", "_")
@@ -66,11 +82,11 @@ class _Commands(click.Group):
             _leave_error(ctx, error.format_message())
             raise
         except (InvalidError, OSError) as error:
-            _leave_error(ctx, str(error))
-            echo(f"INVALID: {error}", error=True)
-            if ctx.meta.get("json"):
-                echo_json({"verdict": "invalid", "sentence": str(error)})
-            ctx.exit(2)
+            _refuse(ctx, str(error))
+        except UnicodeEncodeError as error:
+            # Only a name from the system can hold bytes that are not text, and no result has room for those.
+            around = error.object[max(0, error.start - 100) : error.end + 100]
+            _refuse(ctx, f'a name in "{around}" is not UTF-8; rename it')
 
 
 @click.group(cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -88,10 +104,7 @@ def main() -> None:
     # Loading modules and timelines makes many objects and few cycles, and none need be collected on the way out.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # Unwinding, rather than dying, closes the run's record and takes patches off.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) == signal.SIG_DFL:
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    unwind_when_told_to_end()
     try:
         twintrace(prog_name="twintrace")
     except Exception:

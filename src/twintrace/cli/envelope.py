@@ -9,12 +9,16 @@ from typing import Any, NoReturn
 import click
 import msgspec
 
-from twintrace.cli.output import echo, echo_json, harmless
+from twintrace.api.replacing import check_replaceable
+from twintrace.cli.output import echo, echo_json
 from twintrace.cli.report_options import PATH, junit_option, single_file_option
+from twintrace.core.display import harmless
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 
 Json = dict[str, Any]
+
+_SCHEMA = "homeboy/command-result/v3"
 
 
 class Printer(msgspec.Struct, frozen=True):
@@ -26,9 +30,7 @@ class Printer(msgspec.Struct, frozen=True):
     single_file: Path | None = None
 
     def _envelope(self, code: int, operation: str | None, **members: object) -> Json:
-        heading = {"schema": "homeboy/command-result/v3", "command": self.command} | (
-            {"operation": operation} if operation else {}
-        )
+        heading = {"schema": _SCHEMA, "command": self.command} | ({"operation": operation} if operation else {})
         return heading | {"success": not code, "exit_code": code, "status": "failed" if code else "succeeded"} | members
 
     def _wants_text(self) -> bool:
@@ -126,6 +128,9 @@ def plain_printer_options(command: Callable[..., None]) -> Callable[..., None]:
         context = click.get_current_context()
         root, group = context.find_root(), (context.parent or context).params
         form, output = form or group.get("form") or None, output or group.get("output") or root.params.get("output")
+        # It is written in place, so it may also be a pipe or a device.
+        if output and output.is_file():
+            check_replaceable(output, _SCHEMA.encode(), "the output of a command", "--output")
         report, junit, single_file = (rest.pop(name, None) for name in ("report", "junit", "single_file"))
         command(printer=Printer(str(root.invoked_subcommand), form, report, output, junit, single_file), **rest)
 

@@ -8,7 +8,8 @@ from typing import TextIO
 
 import click
 
-from twintrace.cli.output import echo, echo_json, harmless
+from twintrace.cli.output import echo, echo_json
+from twintrace.core.display import harmless
 from twintrace.model.cluster_requests import Stream
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, Record
@@ -22,7 +23,7 @@ def _sink(stream: TextIO) -> Callable[[bytes], None]:
 
     def write(content: bytes) -> None:
         if stream.isatty():
-            content = "\t".join(map(harmless, decoder.decode(content).split("\t"))).encode()
+            content = harmless(decoder.decode(content)).encode()
         stream.buffer.write(content)
         stream.buffer.flush()
 

@@ -1,17 +1,15 @@
-"""Printing. Names and messages come from pages, so nothing in them may steer the terminal."""
+"""Printing. Names and messages come from pages, so nothing in them may steer a terminal or a CI service."""
 
 import re
 import sys
 
 import click
 
+from twintrace.core.display import harmless
 from twintrace.model.base import encode
 
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-
-
-def harmless(text: str) -> str:
-    return _CONTROLS.sub(lambda match: repr(match[0])[1:-1], text)
+# JSON escapes only the controls of ASCII. These are the rest, in UTF-8, and the mark of a command to a CI service.
+_LEFT_BY_JSON = re.compile(rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]|#(?=#\w*\[)")
 
 
 def echo(text: str, *, error: bool = False, heading: str = "", colour: str | None = None) -> None:
@@ -23,4 +21,8 @@ def echo_verdict(verdict: str, exit_code: int, sentence: str) -> None:
 
 
 def echo_json(value: object, *, compact: bool = False) -> None:
-    sys.stdout.buffer.write(encode(value, indent=-1 if compact else 2))
+    content = encode(value, indent=-1 if compact else 2)
+    # These two take a fraction of the search's time.
+    if b"##" in content or not content.isascii():
+        content = _LEFT_BY_JSON.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), content)
+    sys.stdout.buffer.write(content)

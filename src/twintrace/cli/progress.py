@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from twintrace.cli.output import echo
+from twintrace.core.display import one_line
 
 
 @contextmanager
@@ -27,8 +28,8 @@ def status_line(first: str, seconds_between_lines: float = 0) -> Iterator[Callab
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(first)) as status:
-        yield lambda text: status.update(Text(text))
+    with Console(stderr=True).status(Text(one_line(first))) as status:
+        yield lambda text: status.update(Text(one_line(text)))
 
 
 @contextmanager

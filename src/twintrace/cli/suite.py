@@ -1,7 +1,6 @@
 """How `twintrace run` prints a suite, once or on every change."""
 
 import os
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ from twintrace.api.suites import OnProgress, Suite
 from twintrace.cli.delivery import Delivery
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.cli.progress import status_line
+from twintrace.core.display import command_on, one_line
 from twintrace.model.errors import InvalidError
 from twintrace.model.suites import SuiteEntry, SuiteResult
 
@@ -24,7 +24,7 @@ def _print(result: SuiteResult) -> None:
     """The gravest come last, beside the summary, where a long log is read from."""
     for entry in reversed(result.entries):
         if entry.verdict != "pass":
-            echo_verdict(entry.verdict, entry.exit_code, f"{entry.name}: {entry.sentence}")
+            echo_verdict(entry.verdict, entry.exit_code, f"{one_line(entry.name)}: {entry.sentence}")
             if entry.report:
                 echo(f"  {_near(entry.report)}")
     for note in result.notes:
@@ -33,7 +33,7 @@ def _print(result: SuiteResult) -> None:
         echo(f"Not scenarios: {', '.join(others[:3])}" + f" and {len(others) - 3} more" * (len(others) > 3))
     echo_verdict(result.verdict, result.exit_code, result.sentence)
     if result.exit_code == 1:
-        echo(f"Shrink one: {shlex.join(['twintrace', 'reduce', _near(result.entries[0].folder)])}")
+        echo(f"Shrink one: {command_on('reduce', _near(result.entries[0].folder))}")
     echo(f"Report: {_near(result.report)}")
 
 

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from twintrace.core.assertions import AssertionResult
+from twintrace.core.display import one_line
 from twintrace.core.selectors import Index
 from twintrace.core.spans import measure_spans
 from twintrace.judge import focus, geometry, state, structure
@@ -126,7 +127,7 @@ def _violation(breach: Breach, check: _Check, history: History) -> Violation:
         requirement=check.kind,
         index=check.index,
         category=check.category,
-        sentence=f"At {breach.at.t:.10g} ms, {occasion}, {breach.what}.",
+        sentence=one_line(f"At {breach.at.t:.10g} ms, {occasion}, {breach.what}."),
         at=Moment(seq=breach.at.seq, t=breach.at.t, tick=breach.at.tick),
         actions_done=step.index + 1 if step else 0,
         target=breach.subject if history[f"geometry.{breach.subject}"] else None,

@@ -1,8 +1,8 @@
 """Recordings, and what the judges make of them."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import field
+from msgspec import Meta, field
 
 from twintrace.core.assertions import AssertionResult
 from twintrace.core.spans import SpanResult
@@ -40,7 +40,7 @@ class Picture(Saved):
 
     t_ms: int | float
     actions_done: int
-    path: str
+    path: Annotated[str, Meta(pattern=r"^pictures/[A-Za-z0-9_-]+\.(png|jpeg|webp)$")]
     glimpse: Glimpse
 
 

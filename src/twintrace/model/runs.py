@@ -1,9 +1,9 @@
 """The files of a run folder that describe the run (`trace.run/1`) and its reduction (`trace.reduction/1`)."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from msgspec import field
+from msgspec import Meta, field
 
 from twintrace.core.shrink import Outcome
 from twintrace.core.words import counted
@@ -14,6 +14,8 @@ from twintrace.model.scenario import FixtureIdentity, Mode, Scenario, Viewport
 CaseName = Literal["original", "reduced"]
 BrowserName = Literal["chromium", "firefox", "webkit"]
 Stopped = Literal["minimal", "attempts", "time", "cancelled"]
+SystemName = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
+"""What is handed to the system, as a path or an argument."""
 
 
 class Source(Saved):
@@ -49,10 +51,10 @@ class FixtureUsed(Saved):
 
 
 class BuildIdentity(Saved):
-    ref: str
+    ref: SystemName
     url: str
     sha256: str | None
-    called: str = ""
+    called: SystemName = ""
     """As `ref`, but a folder within the working one is relative to it."""
 
 
@@ -78,7 +80,7 @@ class Manifest(Saved, kw_only=True):
     har: bool = False
     screenshots: bool = True
     avoid: list[str] | None = None
-    files: dict[str, str] = {}
+    files: dict[SystemName, str] = {}
 
     @property
     def builds(self) -> dict[Side, BuildIdentity]:

@@ -1,12 +1,17 @@
 """A case as a GIF: the replays side by side, which stop for a while on the failure with its drawing."""
 
 import io
+import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from textwrap import shorten, wrap
 
 from PIL import Image, ImageDraw, ImageFont
 
+from twintrace.core.limits import MOST_PICTURE_PIXELS
+from twintrace.model.errors import InvalidError
 from twintrace.model.run_views import CaseShown, Exhibit, Reel
 from twintrace.model.survey import Box
 from twintrace.report.index_view import shot_at
@@ -19,6 +24,17 @@ _MOST_FRAMES = 300
 _HOLD_MS = 2500
 _PAPER, _INK, _QUIET = "#1b1d22", "#ecebe7", "#a6a9b2"
 _PENS = {"fault": "#d6143c", "expected": "#087a48", "context": "#55585f"}
+
+
+def _opened(content: bytes) -> Image.Image:
+    """It may be from anyone. For some formats Pillow starts a program, and a small file can unpack to gigabytes."""
+    with warnings.catch_warnings(action="ignore"), suppress(OSError, Image.DecompressionBombError):
+        image = Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "WEBP"))
+        if image.width * image.height <= MOST_PICTURE_PIXELS:
+            return image.convert("RGB")
+    raise InvalidError(
+        f"one of the run's pictures is not a PNG, JPEG or WebP within the limit of {MOST_PICTURE_PIXELS:,} pixels"
+    )
 
 
 class _Board:
@@ -41,7 +57,7 @@ class _Board:
         @lru_cache(8)
         def scaled(number: int, width: int, height: int) -> Image.Image:
             size = (round(width * self._scale), round(height * self._scale))
-            return Image.open(io.BytesIO(picture(number))).convert("RGB").resize(size, Image.Resampling.LANCZOS)
+            return _opened(picture(number)).resize(size, Image.Resampling.LANCZOS)
 
         self._scaled = scaled
 
@@ -57,7 +73,7 @@ class _Board:
         if done := self._case.actions_done[moment]:
             doing = f"{done} of {len(self._case.steps)}: {self._case.steps[done - 1].label}"
             pen.text((_MARGIN, top + self._pane[1] + 8), shorten(doing, self._columns), _INK, self._font)
-        return board.quantize(method=Image.Quantize.MEDIANCUT)
+        return board
 
     def _screen(self, reel: Reel, moment: int) -> Image.Image:
         screen, shot = Image.new("RGB", self._pane, "#363a43"), shot_at(reel, moment)
@@ -115,7 +131,9 @@ def _timed(case: CaseShown, held: int | None) -> Iterator[tuple[int, int]]:
 def render_gif(case: CaseShown, picture: Callable[[int], bytes]) -> bytes:
     board = _Board(case, picture)
     moments, durations = zip(*_timed(case, board.exhibit.moment if board.exhibit else None), strict=True)
-    first, *rest = map(board.frame, moments)
+    # Choosing each frame's colours is most of the work, and Pillow does that without the interpreter's lock.
+    with ThreadPoolExecutor() as pool:
+        first, *rest = pool.map(Image.Image.quantize, map(board.frame, moments))
     gif = io.BytesIO()
     first.save(gif, "gif", save_all=True, append_images=rest, duration=list(durations), loop=0)
     return gif.getvalue()

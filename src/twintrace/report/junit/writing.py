@@ -1,14 +1,13 @@
 """Suites as XML, with only the elements and attributes that both Jenkins and GitLab read."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-Outcome = Literal["passed", "failure", "error", "skipped"]
+from twintrace.core.display import printable
 
-_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+Outcome = Literal["passed", "failure", "error", "skipped"]
 
 
 class Check(NamedTuple):
@@ -37,10 +36,6 @@ def stopped(name: str, message: str) -> Suite:
     return concluded(name, [], "error", message)
 
 
-def _legal(text: str) -> str:
-    return _FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
 def _totals(checks: list[Check]) -> dict[str, str]:
     counts = Counter(each.outcome for each in checks)
     return {"tests": str(len(checks)), "failures": str(counts["failure"]), "errors": str(counts["error"])}
@@ -52,17 +47,17 @@ def document(suites: Iterable[Suite]) -> bytes:
     # GitLab keeps only one of the cases that share a name, which could be the one that passed.
     seen: Counter[tuple[str, str]] = Counter()
     for suite in suites:
-        group, skipped = _legal(suite.name), sum(each.outcome == "skipped" for each in suite.checks)
+        group, skipped = printable(suite.name), sum(each.outcome == "skipped" for each in suite.checks)
         parent = SubElement(root, "testsuite", {"name": group} | _totals(suite.checks), skipped=str(skipped))
         for check in suite.checks:
-            name = _legal(check.name)
+            name = printable(check.name)
             seen[group, name] += 1
             name += f" ({seen[group, name]})" * (seen[group, name] > 1)
             seconds = f"{(check.milliseconds or 0) / 1000:.3f}"
             case = SubElement(parent, "testcase", name=name, classname=group, time=seconds)
-            words = _legal("\n".join(filter(None, [check.message, check.details])))
+            words = printable("\n".join(filter(None, [check.message, check.details])))
             if check.outcome != "passed":
-                SubElement(case, check.outcome, message=_legal(check.message)).text = words
+                SubElement(case, check.outcome, message=printable(check.message)).text = words
             elif words:
                 SubElement(case, "system-out").text = words
     indent(root)

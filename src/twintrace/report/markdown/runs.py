@@ -1,9 +1,9 @@
 """Markdown for browser runs and explorations."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from twintrace.core.display import command_on
 from twintrace.model.exploration import Exploration
 from twintrace.model.runs import Case
 from twintrace.model.suites import SuiteResult
@@ -24,7 +24,7 @@ class SavedRun(NamedTuple):
 
     @property
     def replay_command(self) -> str:
-        return shlex.join(["twintrace", "replay", self.folder])
+        return command_on("replay", self.folder)
 
 
 def _actions(title: str, case: Case) -> list[str]:

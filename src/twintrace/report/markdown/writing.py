@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from twintrace.core.display import STEERING
+
 MOST_ROWS = 100
 MOST_BYTES = 65_000
 """GitHub refuses a comment of more than 65,536 characters. The rest is room for a line of the user's own."""
 
 _LONGEST_VALUE = 2000
 _CUT = "\n… and more, which did not fit."
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNPRINTABLE = re.compile(rf"[\n{STEERING}]")
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d*)((?<=\d)[.)](?= |$)|(?<!\d)[-+=])")
 # GitHub finds mentions, references, addresses, commits, emoji and maths after it has undone backslashes.

@@ -6,6 +6,7 @@
 import re
 from importlib.resources import files
 
+from twintrace.core.display import one_line
 from twintrace.model.errors import InvalidError
 from twintrace.model.runs import Case
 from twintrace.model.setting import Preferences
@@ -54,7 +55,7 @@ def render_test(case: Case, adapter: str | None = None) -> str:
     test = [
         f"test.use({{ {', '.join(options)} }});",
         "",
-        f"// On the broken build: {' '.join(violation.sentence.split())}",
+        f"// On the broken build: {one_line(violation.sentence)}",
         f"test({literal(f'{scenario.id}: {title}')}, async ({{ {fixtures} }}) => {{",
         *indented([f"test.setTimeout({failure.timeout_ms});", *body]),
         "});",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec import UNSET
 
+from twintrace.core.display import one_line
 from twintrace.core.timeline import Event
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Violation
@@ -145,7 +146,7 @@ class Failure:
             action = self.scenario.all_actions[index]
             lines += [self.pause((gaps or {}).get(index, self.gaps[index]))] if index or self.gaps[0] else []
             lines += (before or {}).get(index, [])
-            lines += [f"// {' '.join(action.note.split())}"] if action.note else []
+            lines += [f"// {one_line(action.note)}"] if action.note else []
             lines += perform(self.scenario, action)
         return lines
 
