@@ -2,12 +2,20 @@
 
 from collections.abc import Collection
 
+from twintrace.core.display import one_line
+from twintrace.core.words import listed
 from twintrace.model.results import Comparison, Interruption, Judgement, Side, Verdict
 from twintrace.model.scenario import Scenario
 
 
-def compare(scenario: Scenario, judgements: dict[Side, Judgement], accepted: Collection[str] = ()) -> Comparison:
-    """`accepted` holds the fingerprints of built-in findings that are known."""
+def compare(
+    scenario: Scenario, judgements: dict[Side, Judgement], accepted: Collection[str] = (), *, has_failed: bool = False
+) -> Comparison:
+    """`accepted` holds the fingerprints of built-in findings that are known.
+
+    A scenario that exercises none of its requirements proves nothing, unless its steps are known to bring a failure
+    out: on the baseline, or in an earlier run, as `has_failed` says. A fix may well leave nothing to judge.
+    """
     baseline, candidate = judgements.get("baseline"), judgements["candidate"]
     before = baseline.violations if baseline else []
     old = {each.fingerprint for each in before}
@@ -34,11 +42,14 @@ def compare(scenario: Scenario, judgements: dict[Side, Judgement], accepted: Col
         verdict, sentence = "invalid", f"No requirement could be judged: {candidate.unseen[0]} was never on the page."
     elif resolved:
         verdict, sentence = "fixed", f"Only the baseline fails. {resolved[0].sentence}"
+    elif candidate.stated and not _exercised(candidate) and not has_failed:
+        kinds = listed(dict.fromkeys(result.kind for result in candidate.stated))
+        verdict, sentence = "invalid", f"No requirement was exercised: the actions gave {kinds} nothing to judge."
     else:
         verdict, sentence = "pass", _reached(scenario, candidate)
     return Comparison(
         verdict=verdict,
-        sentence=sentence,
+        sentence=one_line(sentence),
         introduced=introduced,
         resolved=resolved,
         shared=shared,
