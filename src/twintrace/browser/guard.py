@@ -1,5 +1,6 @@
 """Which requests a page may make. Actions are repeated many times and in parallel, so they must do no harm."""
 
+import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
@@ -7,6 +8,7 @@ from urllib.parse import urlsplit
 from twintrace.host.server import LOOPBACK_HOSTS
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
+_HOT_RELOAD = re.compile(r"vite-(hmr|ping)|[/_-]hmr\b|(hot|live)[_-]?reload|sockjs-node|storybook-server-channel")
 
 
 def origin_of(url: str) -> str:
@@ -38,3 +40,9 @@ class RequestGuard:
         # The query is left out, since it may hold a token or typed text.
         self.refused_write = self.refused_write or f"{method} {origin_of(url)}{parts.path}"
         return False
+
+    def allows_message(self, url: str, protocols: str) -> bool:
+        """On a WebSocket. Any may be a write, except what a dev server's own script tells it about reloading."""
+        parts = urlsplit(url)
+        is_hot_reload = parts.hostname in LOOPBACK_HOSTS and _HOT_RELOAD.search(f"{parts.path} {protocols}")
+        return bool(is_hot_reload) or self.allows("a WebSocket message for", url)

@@ -2,11 +2,19 @@
 
 import http.client
 import socket
+import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from urllib.parse import urlsplit
 
 _promised_ports: set[int] = set()
+
+
+@cache
+def _verifying_context() -> ssl.SSLContext:
+    """Reading the system's authorities takes longer than most requests."""
+    return ssl.create_default_context()
 
 
 def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
@@ -14,10 +22,13 @@ def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError(f"{url} is not an http URL")
-    kind = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-    return kind(parts.hostname, parts.port, timeout=timeout), (parts.path or "/") + (
-        f"?{parts.query}" if parts.query else ""
+    path = (parts.path or "/") + (parts.query and f"?{parts.query}")
+    if parts.scheme == "http":
+        return http.client.HTTPConnection(parts.hostname, parts.port or 80, timeout), path
+    secure = http.client.HTTPSConnection(
+        parts.hostname, parts.port or 443, timeout=timeout, context=_verifying_context()
     )
+    return secure, path
 
 
 @contextmanager

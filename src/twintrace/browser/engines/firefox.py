@@ -21,7 +21,10 @@ from twintrace.model.setting import Cookie
 
 # The first lets a profile switch off Mozilla's remote settings.
 _ENVIRONMENT = {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1", "MOZ_CRASHREPORTER_DISABLE": "1"}
-_CAPABILITIES = {"alwaysMatch": {"unhandledPromptBehavior": {"default": "accept", "file": "dismiss"}}}
+# The only certificate that it ever sees is the proxy's, which checks those of the servers.
+_CAPABILITIES = {
+    "alwaysMatch": {"acceptInsecureCerts": True, "unhandledPromptBehavior": {"default": "accept", "file": "dismiss"}}
+}
 
 
 def _cookie(cookie: Cookie) -> Parameters:

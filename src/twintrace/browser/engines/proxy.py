@@ -1,4 +1,7 @@
-"""The only way out of a browser whose requests cannot be paused from inside: an HTTP proxy that asks the guard."""
+"""An HTTP proxy that asks the guard, for what a browser cannot pause from inside.
+
+That is every request of Firefox and WebKit, and Chromium's WebSockets.
+"""
 
 import base64
 import hashlib
@@ -6,16 +9,17 @@ import re
 import select
 import socket
 import threading
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import closing
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any
-from urllib.parse import urlsplit
 
 from twintrace.browser.engines import Visit
 from twintrace.browser.engines.held_loads import HeldLoads
+from twintrace.browser.engines.proxy_certificate import answering_context
 from twintrace.host.web import connect
 
 BLANK_PATH = "/__trace/blank"
@@ -26,6 +30,8 @@ _CONNECT_SECONDS = 30
 _CHUNK_BYTES = 1 << 16
 _TLS_HANDSHAKE = b"\x16"
 _WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+_CONTROL_FRAME = 0x08
+_FRAME_HEAD_BYTES = 6
 _HOP_BY_HOP = ("connection", "keep-alive", "proxy-connection", "transfer-encoding")
 _LOADS = ("script", "style", "image", "font", "iframe")
 
@@ -45,7 +51,11 @@ class Proxy(ThreadingTCPServer):
         self.failures: dict[str, str] = {}
         """Why each of those that could not be had, could not."""
         self.saw_service_worker = False
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        with self:
+            self.serve_forever()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A browser hangs up whenever it leaves a page."""
@@ -53,8 +63,8 @@ class Proxy(ThreadingTCPServer):
     def stop(self) -> None:
         self.visit = None
         self.loads.let_go()
-        self.shutdown()
-        self.server_close()
+        # It lets nothing through any more, so nobody need wait for it to notice.
+        threading.Thread(target=self.shutdown, daemon=True).start()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -63,6 +73,8 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: Proxy
+    _tunnel = ""
+    """The origin that this connection leads to, once the browser has asked for one."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("do_"):
@@ -78,15 +90,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _serve(self) -> None:
         self.close_connection = True
-        # A request for a WebSocket may come as it would to the server itself.
+        # A request for a WebSocket may come as it would to the server itself, even with no tunnel.
         if self.path.startswith("/"):
-            self.path = f"http://{self.headers['Host']}{self.path}"
+            self.path = (self._tunnel or f"http://{self.headers['Host']}") + self.path
         self.path = re.sub("^ws:", "http:", self.path)
         if self.path.endswith(BLANK_PATH):
             self._blank()
         elif self.path.endswith(PING_PATH):
             self._accept_socket()
-        elif not self.path.startswith("http://") or not self._allowed(self.command, self.path):
+        elif not self.path.startswith(("http://", "https://")) or not self._allowed(self.command, self.path):
             return
         elif "Upgrade" in self.headers:
             self._upgrade()
@@ -167,35 +179,53 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = bool(response.length)
 
     def _upgrade(self) -> None:
-        parts = urlsplit(self.path)
-        target = parts._replace(scheme="", netloc="").geturl()
-        lines = [f"GET {target} HTTP/1.1", *(f"{name}: {value}" for name, value in self.headers.items()), "", ""]
-        self._join(self.path, "\r\n".join(lines).encode("latin-1"))
+        if not (visit := self.server.visit):
+            return
+        protocols = self.headers.get("Sec-WebSocket-Protocol", "")
+        upstream, path = connect(self.path, _CONNECT_SECONDS)
+        with closing(upstream):
+            upstream.connect()
+            upstream.sock.settimeout(None)
+            lines = [f"GET {path} HTTP/1.1", *(f"{name}: {value}" for name, value in self.headers.items()), "", ""]
+            upstream.sock.sendall("\r\n".join(lines).encode("latin-1"))
+            _join(self.connection, upstream.sock, lambda: visit.guard.allows_message(self.path, protocols))
 
     def do_CONNECT(self) -> None:
-        """A tunnel holds a WebSocket, or TLS. The methods inside TLS cannot be seen, so it counts as a write."""
-        self.close_connection = True
+        """A tunnel holds a WebSocket, or TLS. It ends here, so the requests in it are served like any others."""
+        self.close_connection = False
         self.send_response_only(HTTPStatus.OK)
         self.end_headers()
-        if self.path == f"127.0.0.1:{self.server.port}":
-            self.close_connection = False
+        if self.connection.recv(1, socket.MSG_PEEK) != _TLS_HANDSHAKE:
+            self._tunnel = f"http://{self.path.removesuffix(':80')}"
             return
-        opening = self.connection.recv(_CHUNK_BYTES)
-        is_encrypted = opening.startswith(_TLS_HANDSHAKE)
-        url = f"https://{self.path.removesuffix(':443')}" if is_encrypted else f"http://{self.path}"
-        if opening and self._allowed("encrypted requests for" if is_encrypted else "GET", url):
-            if is_encrypted and (visit := self.server.visit):
-                visit.caveats.add(f"Files from {url} loaded in real time: only Chromium can hold what is encrypted.")
-            self._join(url, opening)
+        self._tunnel = f"https://{self.path.removesuffix(':443')}"
+        super().finish()
+        self.request = answering_context().wrap_socket(self.connection, server_side=True)
+        self.setup()
 
-    def _join(self, url: str, opening: bytes) -> None:
-        parts = urlsplit(url)
-        address = (parts.hostname, parts.port or (443 if parts.scheme == "https" else 80))
-        with suppress(OSError), socket.create_connection(address, _CONNECT_SECONDS) as upstream:
-            upstream.sendall(opening)
-            other = {upstream: self.connection, self.connection: upstream}
-            while True:
-                for end in select.select(list(other), [], [])[0]:
-                    if not (chunk := end.recv(_CHUNK_BYTES)):
+    def finish(self) -> None:
+        """The server closes only the socket that it accepted, which TLS has taken over."""
+        with self.connection:
+            super().finish()
+
+
+def _join(page: socket.socket, server: socket.socket, allows_message: Callable[[], bool]) -> None:
+    """Passes a WebSocket's bytes both ways. The page's pongs and its farewell are no messages."""
+    unsent, is_allowed = b"", False
+    while True:
+        for end in select.select([page, server], [], [])[0]:
+            if not (chunk := end.recv(_CHUNK_BYTES)):
+                return
+            if end is server:
+                page.sendall(chunk)
+                continue
+            unsent += chunk
+            while unsent:
+                if is_allowed or not unsent[0] & _CONTROL_FRAME:
+                    if not (is_allowed := is_allowed or allows_message()):
                         return
-                    other[end].sendall(chunk)
+                    size = len(unsent)
+                elif len(unsent) < 2 or len(unsent) < (size := _FRAME_HEAD_BYTES + (unsent[1] & 0x7F)):
+                    break
+                server.sendall(unsent[:size])
+                unsent = unsent[size:]

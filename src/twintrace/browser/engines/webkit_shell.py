@@ -18,6 +18,7 @@ from twintrace.browser.engines.webkit_library import Library, LibraryError, erro
 _COMMITTED = 2
 _CUSTOM_PROXY = 2
 _ACCEPT_ALL_COOKIES = 0
+_ACCEPT_ANY_CERTIFICATE = 0
 _ALL_BUT_CACHES = (1 << 14) - 1 & ~0b11
 _READABLE_OR_CLOSED = 1 | 16
 _SAME_SITE = {"None": 0, "Lax": 1, "Strict": 2}
@@ -65,6 +66,8 @@ class Shell:
         self._data = library.webkit_web_context_get_website_data_manager(self._context)
         proxies = library.webkit_network_proxy_settings_new(proxy, None)
         library.webkit_website_data_manager_set_network_proxy_settings(self._data, _CUSTOM_PROXY, proxies)
+        # The only one that it ever sees is the proxy's, which checks those of the servers.
+        library.webkit_website_data_manager_set_tls_errors_policy(self._data, _ACCEPT_ANY_CERTIFICATE)
         self._cookies = library.webkit_website_data_manager_get_cookie_manager(self._data)
         library.webkit_cookie_manager_set_accept_policy(self._cookies, _ACCEPT_ALL_COOKIES)
         if locale:
