@@ -1,12 +1,15 @@
 """Serves one folder on the loopback interface, and hands some paths on to other servers there."""
 
+import os
+import re
 import socket
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+from itertools import takewhile
+from pathlib import Path, PurePath
 from socketserver import TCPServer
 from typing import Any, BinaryIO
 from urllib.parse import urlsplit
@@ -15,6 +18,8 @@ from twintrace.host.web import open_socket
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _CHUNK = 1 << 16
+_LOOPBACK_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
+_PUBLIC_HIDDEN = (".well-known", ".trace", ".homeboy")
 
 
 class FolderServer(ThreadingHTTPServer):
@@ -31,7 +36,8 @@ class FolderServer(ThreadingHTTPServer):
     ) -> None:
         """An `application` may be cached, may link to files elsewhere, and gets its index page for any route.
 
-        The folder also appears under `base`. `routes` gives the URL of the server for each prefix of a path.
+        Hidden files are not given. The folder also appears under `base`.
+        `routes` gives the URL of the server for each prefix of a path.
         """
         self.base = base.rstrip("/")
         self.routes = {prefix.rstrip("/"): url for prefix, url in (routes or {}).items()}
@@ -59,6 +65,15 @@ def _is_under(path: str, prefix: str) -> bool:
     return f"{path.partition('?')[0]}/".startswith(f"{prefix}/")
 
 
+def _is_private(path: PurePath) -> bool:
+    """Every user of the machine can reach the port, and a project's folder holds `.env` and `.git`.
+
+    Package managers keep a page's modules in hidden folders of `node_modules`.
+    """
+    names = takewhile(lambda name: name != "node_modules", path.parts)
+    return any(name.startswith(".") and name not in _PUBLIC_HIDDEN for name in names)
+
+
 class _Handler(SimpleHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -72,7 +87,7 @@ class _Handler(SimpleHTTPRequestHandler):
         if not super().parse_request():
             return False
         # A foreign name that resolves to this machine would let a website read the folder.
-        if urlsplit(f"//{self.headers.get('Host')}").hostname not in LOOPBACK_HOSTS:
+        if not _LOOPBACK_HEADER.fullmatch(self.headers.get("Host", "")):
             self.send_error(HTTPStatus.FORBIDDEN, "Use 127.0.0.1 or localhost")
             return False
         if prefixes := [prefix for prefix in self.server.routes if _is_under(self.path, prefix)]:
@@ -118,20 +133,23 @@ class _Handler(SimpleHTTPRequestHandler):
 
     def send_head(self) -> BinaryIO | None:
         path = Path(self.translate_path(self.path))
-        if self.server.application:
-            if not path.is_file() and not (path / "index.html").is_file():
-                # A static export has about.html for /about, at times beside a folder of that name.
-                if Path(f"{path}.html").is_file() and path != self.server.folder:
-                    self.path = f"{urlsplit(self.path).path.rstrip('/')}.html"
-                elif "text/html" in self.headers.get("Accept", "") and not path.suffix:
-                    self.path = "/"
-        elif not all(
-            file.resolve().is_relative_to(self.server.folder)
-            for file in (path, path / "index.html", path / "index.htm")
-        ):
+        if "\0" in str(path) or not self._may_give(path):
             self.send_error(HTTPStatus.NOT_FOUND)
             return None
+        if self.server.application and not path.is_file() and not (path / "index.html").is_file():
+            # A static export has about.html for /about, at times beside a folder of that name.
+            if Path(f"{path}.html").is_file() and path != self.server.folder:
+                self.path = f"{urlsplit(self.path).path.rstrip('/')}.html"
+            elif "text/html" in self.headers.get("Accept", "") and not path.suffix:
+                self.path = "/"
         return super().send_head()
+
+    def _may_give(self, path: Path) -> bool:
+        folder = self.server.folder
+        # A folder is answered with its index page, which may itself be a link.
+        indexes = (path / "index.html", path / "index.htm")
+        files = [path] if self.server.application else [Path(os.path.realpath(each)) for each in (path, *indexes)]
+        return all(file.is_relative_to(folder) and not _is_private(file.relative_to(folder)) for file in files)
 
     def end_headers(self) -> None:
         self.send_header("Cache-Control", "max-age=86400" if self.server.application else "no-store")
