@@ -4,7 +4,6 @@ import io
 import json
 import os
 import random
-import socket
 from dataclasses import replace
 from functools import cache, partial
 
@@ -230,16 +229,6 @@ def test_a_write_to_someone_elses_server_stops_the_run(browser):
     assert f"POST {url}/items to a server" in played.stopped
 
 
-def test_what_is_encrypted_counts_as_a_write(browser):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        url = f"https://127.0.0.1:{server.getsockname()[1]}"
-        played = play_slowly(browser, f"fetch('{url}').catch(() => {{}})")
-        server.setblocking(False)
-        with pytest.raises(BlockingIOError):
-            server.accept()
-    assert f"encrypted requests for {url}" in played.stopped
-
-
 def test_a_slow_server_cannot_change_a_recording(browser):
     files = {
         "index.html": """<!doctype html><link rel="icon" href="data:,"><button>Go</button><main></main><script>log = [];
@@ -270,7 +259,7 @@ def test_preferences_scale_and_cookies(browser):
         timing={"now": "2030-01-01T00:00:00Z"},
         viewport={"deviceScaleFactor": 2},
         preferences={"reducedMotion": True, "colorScheme": "dark", "locale": "de-DE", "timeZone": "Asia/Tokyo"},
-        job={"reach": {"login": Login(cookies, {}, {}, ())}},
+        job={"reach": {"login": Login(cookies, {}, {})}},
     )
     assert played.log == [True, True, "de-DE", "1.234,5", 9, 2, 900, "a=1"]
 

@@ -53,5 +53,7 @@ def record_har(scenario_path: Path, candidate: str, destination: Path, access: A
     assert isinstance(listened, _Listened)
     if stopped := listened.recording.invalid:
         raise InvalidError(f"no traffic was recorded, since the replay stopped: {stopped.reason}")
-    write_atomically(destination, write_traffic(listened.traffic))
+    write_atomically(destination, write_traffic(listened.traffic, site.reach.login))
+    # Responses are a user's data, and may hold a token that the page got during the scenario.
+    destination.chmod(0o600)
     return destination

@@ -1,13 +1,18 @@
 """Traffic to and from HAR 1.2."""
 
 import base64
+import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
+from msgspec.structs import replace
+
 from twintrace import __version__
 from twintrace.browser.guard import origin_of
+from twintrace.browser.login import Login
 from twintrace.browser.routing import Recorded
 from twintrace.host.files import SAVED_LIMIT, read_json
 from twintrace.host.store import timestamp
@@ -20,6 +25,26 @@ from twintrace.model.traffic import Har
 _PART_OF_A_BUILD = re.compile(r"javascript|wasm|text/css|text/x-component")
 # The body is kept decoded, and a login has a file of its own.
 _DROPPED_HEADERS = re.compile(r":.*|content-(length|encoding)|transfer-encoding|set-cookie|.*(authoriz|token).*")
+_STAND_IN = re.compile(rb"twintrace-login-[0-9a-f]{12}")
+# A shorter value of a cookie is as likely to be a common word, such as "system", which responses have too.
+_SHORTEST_TOKEN = 12
+
+
+def _stand_ins(login: Login | None) -> dict[bytes, bytes]:
+    """What the file has in place of each token of the login, with that token."""
+    return {
+        f"twintrace-login-{hashlib.sha256(place.encode()).hexdigest()[:12]}".encode(): secret.encode()
+        for place, secret in (login.places if login else {}).items()
+        if len(secret) >= _SHORTEST_TOKEN
+    }
+
+
+def _rewritten(recorded: Recorded, rewrite: Callable[[bytes], bytes]) -> Recorded:
+    request, stub = recorded
+    return Recorded(
+        replace(request, url=rewrite(request.url.encode()).decode(), body=rewrite(request.body.encode()).decode()),
+        replace(stub, body=base64.b64encode(rewrite(base64.b64decode(stub.body))).decode()),
+    )
 
 
 def _kept(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -29,7 +54,18 @@ def _kept(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
     }
 
 
-def read_traffic(path: Path) -> Iterator[Recorded]:
+def read_traffic(path: Path, login: Login | None) -> Iterator[Recorded]:
+    tokens = _stand_ins(login)
+
+    def token_for(stand_in: re.Match[bytes]) -> bytes:
+        if stand_in[0] not in tokens:
+            raise InvalidError(f"{path} was recorded with a login; give a --storage-state like it, or record it again")
+        return tokens[stand_in[0]]
+
+    return (_rewritten(each, partial(_STAND_IN.sub, token_for)) for each in _entries(path))
+
+
+def _entries(path: Path) -> Iterator[Recorded]:
     entries = read_json(path, Har, SAVED_LIMIT).log.entries
     # A browser's own recording starts with the page, whose origin is now the build's.
     pages = [each.request.url for each in entries[:1] if "html" in each.response.content.mime_type]
@@ -80,9 +116,19 @@ def _entry(request: Outgoing, stub: Stub) -> dict[str, object]:
     }
 
 
-def write_traffic(traffic: Iterable[Recorded]) -> bytes:
+def write_traffic(traffic: Iterable[Recorded], login: Login | None) -> bytes:
+    """The file is made to be committed, so the login's tokens stay out of it."""
+    longest_first = sorted(_stand_ins(login).items(), key=lambda pair: -len(pair[1]))
+
+    def hidden(content: bytes) -> bytes:
+        for stand_in, token in longest_first:
+            content = content.replace(token, stand_in)
+        return content
+
     entries = [
-        _entry(*each) for each in traffic if not _PART_OF_A_BUILD.search(each.stub.headers.get("content-type", ""))
+        _entry(*_rewritten(each, hidden))
+        for each in traffic
+        if not _PART_OF_A_BUILD.search(each.stub.headers.get("content-type", ""))
     ]
     log = {"version": "1.2", "creator": {"name": "twintrace", "version": __version__}, "entries": entries}
     return encode({"log": log})

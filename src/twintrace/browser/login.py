@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote, urlsplit
 
@@ -26,8 +27,33 @@ class Login:
     cookies: tuple[Cookie, ...]
     local_storage: dict[str, str]
     session_storage: dict[str, str]
-    secrets: tuple[str, ...]
-    """The longest first."""
+
+    @cached_property
+    def places(self) -> dict[str, str]:
+        """Each form of each secret, by where it is in the login. The next login has its own in the same places."""
+        found = {
+            f"cookie {each.domain}{each.path} {each.name}": [each.value] * (len(each.value) >= _SHORTEST_COOKIE)
+            + [*_tokens(unquote(each.value))]
+            for each in self.cookies
+        }
+        for kind, storage in (("localStorage", self.local_storage), ("sessionStorage", self.session_storage)):
+            found |= {f"{kind} {name}": list(_tokens(value)) for name, value in storage.items()}
+        return {
+            f"{place} {number} {form}": text
+            for place, secrets in found.items()
+            for number, secret in enumerate(secrets)
+            for form, text in enumerate((secret, unquote(secret), quote(secret, safe="")))
+        }
+
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        """The longest first."""
+        return tuple(sorted(set(self.places.values()), key=lambda secret: (-len(secret), secret)))
+
+    def masked(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "…")
+        return text
 
 
 def _tokens(value: object) -> Iterator[str]:
@@ -58,8 +84,4 @@ def read_login(path: Path, allowed_hosts: tuple[str, ...]) -> Login:
     session = {item.name: item.value for each in origins for item in each.session_storage}
     if not (cookies or local or session):
         raise InvalidError(f"{path} has no storage and no unexpired cookie for localhost or 127.0.0.1; log in again")
-    values = [each.value for each in cookies]
-    secrets = {value for value in values if len(value) >= _SHORTEST_COOKIE}
-    secrets.update(_tokens([*map(unquote, values), *local.values(), *session.values()]))
-    secrets |= {form(secret) for secret in secrets for form in (unquote, lambda text: quote(text, safe=""))}
-    return Login(tuple(cookies), local, session, tuple(sorted(secrets, key=lambda secret: (-len(secret), secret))))
+    return Login(tuple(cookies), local, session)

@@ -26,4 +26,4 @@ def load_reach(allow_writes: bool, hosts: tuple[str, ...], storage_state: Path |
             raise InvalidError(f"--allow-host {host} must be a host alone, such as api.example.com or *.example.com")
     allowed = tuple(host.lower() for host in hosts)
     login = read_login(storage_state, allowed) if storage_state else None
-    return Reach((), allow_writes, allowed, login, tuple(read_traffic(har)) if har else None)
+    return Reach((), allow_writes, allowed, login, tuple(read_traffic(har, login)) if har else None)

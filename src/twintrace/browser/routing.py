@@ -46,9 +46,7 @@ def _matches(route: Route, request: Outgoing) -> bool:
     parts = urlsplit(request.url)
     place = ("" if route.url.startswith("/") else origin_of(request.url)) + unquote(parts.path)
     place += f"?{unquote(parts.query)}" if "?" in route.url else ""
-    return (route.method or request.method).upper() == request.method.upper() and bool(
-        re.fullmatch(route.pattern, place)
-    )
+    return (route.method or request.method).upper() == request.method.upper() and route.matches(place)
 
 
 def _identity(request: Outgoing, ignored: Iterable[str]) -> tuple[object, ...]:

@@ -3,14 +3,14 @@
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import msgspec
 
 from twintrace.host import schema
 from twintrace.host.owners import is_alive
-from twintrace.host.places import data_folder
+from twintrace.host.places import data_folder, made_data_folder
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, Record, Source, State
 
@@ -44,14 +44,17 @@ def _connected(address: str) -> Iterator[sqlite3.Connection]:
 
 
 def _unusable(error: Exception) -> InvalidError:
-    return InvalidError(f"cannot use the run store {store_path()}: {error}; TWINTRACE_DATA_DIR moves it")
+    # SQLite calls it an I/O error when it is its file of shared memory that cannot grow.
+    is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_IOERR_SHMSIZE
+    cause = "its disk is full" if is_full else error
+    return InvalidError(f"cannot use the run store {store_path()}: {cause}; TWINTRACE_DATA_DIR moves it")
 
 
 @contextmanager
 def writing() -> Iterator[sqlite3.Connection]:
     """One transaction."""
     try:
-        data_folder().mkdir(parents=True, exist_ok=True)
+        made_data_folder()
     except OSError as error:
         raise _unusable(error) from None
     with _connected(store_path().as_uri()) as store:
@@ -93,7 +96,7 @@ def reading() -> Iterator[sqlite3.Connection]:
         address = ":memory:"
     except OSError as error:
         raise _unusable(error) from None
-    with _connected(address) as store:
+    with _connected_even_without_room(address) as store:
         if schema.version_of(store) == schema.VERSION:
             yield store
             return
@@ -101,6 +104,20 @@ def reading() -> Iterator[sqlite3.Connection]:
             store.backup(copy)
             schema.upgrade(copy)
             yield copy
+
+
+@contextmanager
+def _connected_even_without_room(address: str) -> Iterator[sqlite3.Connection]:
+    """SQLite makes a file even to read, so on a full disk nothing could be listed or pruned."""
+    with ExitStack() as stack:
+        try:
+            store = stack.enter_context(_connected(address))
+        except InvalidError:
+            # With nothing in its log, the store itself is all that there is.
+            if (log := Path(f"{store_path()}-wal")).exists() and log.stat().st_size:
+                raise
+            store = stack.enter_context(_connected(f"{address}&immutable=1"))
+        yield store
 
 
 def record_from(source: Source, identifier: str, state: State, sort_at: str, body: str) -> Record:

@@ -1,16 +1,29 @@
 """Values from `--secret-env`, and keeping them out of everything that is stored or printed."""
 
+import base64
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 from twintrace.model.errors import InvalidError
 
 MASK = "<redacted>"
+_SHORTEST_PIECE = 8
+
+
+def _forms(value: str) -> Iterator[str]:
+    """As it is, and as JSON, a URL, a form, a quoted command line and base64 would have it."""
+    content = os.fsencode(value)
+    yield from (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
+    yield from (quote(content, safe=""), quote(content), quote_plus(content), value.replace("'", "'\"'\"'"))
+    # In a header such as `Authorization: Basic`, it may start at any of three places in a group of bytes.
+    for skipped in range(3) if len(content) >= _SHORTEST_PIECE else ():
+        groups = content[skipped:]
+        yield base64.b64encode(groups[: len(groups) // 3 * 3]).decode()
 
 
 class Secrets:
@@ -22,9 +35,12 @@ class Secrets:
             )
         values = [os.environ[name] for name in self.names]
         # A log that is read line by line holds a secret of several lines in pieces.
-        values += [line for value in values for line in value.splitlines() if len(line) >= 8]
-        forms = {form for value in values for form in (value, json.dumps(value)[1:-1], quote(value, safe=""))}
+        values += [line for value in values for line in value.splitlines() if len(line) >= _SHORTEST_PIECE]
+        forms = {form for value in values for form in _forms(value)}
         self._pattern = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+        # Looking for each in turn is many times as quick as the pattern, and most of what is kept holds none.
+        self._in_files = list(map(os.fsencode, forms))
+        self._in_json = [json.dumps(form)[1:-1] for form in forms]
 
     def __bool__(self) -> bool:
         return bool(self.names)
@@ -34,6 +50,8 @@ class Secrets:
 
     def value(self, value: Any) -> Any:
         """For anything made of JSON's types."""
+        if isinstance(value, dict | list) and not any(map(json.dumps(value).__contains__, self._in_json)):
+            return value
         if isinstance(value, dict):
             return {self.text(key): self.value(member) for key, member in value.items()}
         return (
@@ -47,11 +65,11 @@ class Secrets:
     def scrub(self, folder: Path) -> None:
         for path in folder.rglob("*") if self else ():
             if path.is_file() and not path.is_symlink():
-                masked, count = re.subn(os.fsencode(self._pattern), MASK.encode(), path.read_bytes())
-                # Replaced and not rewritten, since it may be a hard link to a file of the user's.
-                if count:
+                content = path.read_bytes()
+                if any(form in content for form in self._in_files):
+                    # Replaced and not rewritten, since it may be a hard link to a file of the user's.
                     path.unlink()
-                    path.write_bytes(masked)
+                    path.write_bytes(re.sub(os.fsencode(self._pattern), MASK.encode(), content))
 
     def record(self) -> dict[str, Any] | None:
         entries = [{"name": name, "configured": True, "source": "env"} for name in self.names]

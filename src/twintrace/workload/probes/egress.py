@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import select
 import socket
 import threading
@@ -20,7 +21,11 @@ from twintrace.model.rigs import HttpEgress
 from twintrace.workload.probes import Emit
 from twintrace.workload.secrets import MASK
 
-_CREDENTIALS = ("authorization", "proxy-authorization", "x-api-key", "cookie", "set-cookie")
+_CREDENTIAL = re.compile(
+    r"authoriz|cookie|token|secret|passw|credential|signature|session|api.?key|(^|[-_])(auth|key|sig|jwt)$",
+    re.IGNORECASE,
+)
+"""Found in the name of a header or a parameter."""
 _HOP_BY_HOP = (
     "connection",
     "proxy-connection",
@@ -31,6 +36,13 @@ _HOP_BY_HOP = (
     "upgrade",
 )
 _TIMEOUT_SECONDS = 300
+
+
+def _shown(url: str) -> str:
+    def masked(parameter: re.Match[str]) -> str:
+        return f"{parameter[1]}={MASK}" if _CREDENTIAL.search(parameter[1]) else parameter[0]
+
+    return re.sub(r"(?<=[?&])([^=&?]*)=[^&]*", masked, url)
 
 
 class _Proxy(ThreadingTCPServer):
@@ -49,10 +61,13 @@ class _Proxy(ThreadingTCPServer):
 
     def captured(self, side: str, headers: Iterable[tuple[str, str]], body: bytes) -> dict[str, object]:
         probe = self.probe
-        hidden = {*_CREDENTIALS, *map(str.lower, probe.redact_headers or ())}
+        hidden = set(map(str.lower, probe.redact_headers or ()))
         data: dict[str, object] = {"body_bytes": len(body)}
         if probe.capture != "summary":
-            data["headers"] = {name.lower(): MASK if name.lower() in hidden else value for name, value in headers}
+            data["headers"] = {
+                name.lower(): MASK if name.lower() in hidden or _CREDENTIAL.search(name) else _shown(value)
+                for name, value in headers
+            }
         if probe.capture != "body" or not body:
             return data
         preview = body[: probe.max_body_bytes]
@@ -99,7 +114,12 @@ class _Handler(BaseHTTPRequestHandler):
             if is_noted:
                 request = server.captured("request", self.headers.items(), body)
                 server.emit(
-                    "http.request", method=self.command, url=url, host=parts.hostname, path=parts.path, **request
+                    "http.request",
+                    method=self.command,
+                    url=_shown(url),
+                    host=parts.hostname,
+                    path=parts.path,
+                    **request,
                 )
             connection, path = connect(url, _TIMEOUT_SECONDS)
             with closing(connection):
@@ -116,13 +136,13 @@ class _Handler(BaseHTTPRequestHandler):
                     answer += chunk
                     self.wfile.write(chunk)
         except (OSError, ValueError, http.client.HTTPException) as error:
-            server.emit("http.error", url=url, error=str(error))
+            server.emit("http.error", url=_shown(url), error=str(error))
             self.send_error(502)
             return
         if is_noted:
             latency = round((time.perf_counter() - began) * 1000, 3)
             captured = server.captured("response", response.getheaders(), bytes(answer))
-            server.emit("http.response", url=url, status=response.status, latency_ms=latency, **captured)
+            server.emit("http.response", url=_shown(url), status=response.status, latency_ms=latency, **captured)
 
     def do_CONNECT(self) -> None:
         try:
