@@ -128,15 +128,22 @@ def start_slow_run(twintrace, url, seen):
 
 
 @pytest.mark.parametrize(
-    ("victim", "message"), [("--remote-debugging-pipe", "ended unexpectedly"), ("--type=renderer", "crashed")]
+    ("victim", "times", "code", "message"),
+    [
+        ("--remote-debugging-pipe", 1, 2, "ended unexpectedly"),
+        ("--type=renderer", 1, 0, "PASS"),
+        ("--type=renderer", 2, 2, "crashed"),
+    ],
 )
-def test_a_browser_that_dies(twintrace, victim, message):
+def test_a_browser_that_dies(twintrace, victim, times, code, message):
     with witness(delay=lambda: 1.5) as (url, seen):
         process = start_slow_run(twintrace, url, seen)
-        for each in [each for each in twintrace.processes() if victim in " ".join(each.cmdline())]:
-            each.kill()
+        for _ in range(times):
+            wait_for(lambda: seen).clear()
+            for each in [each for each in twintrace.processes() if victim in " ".join(each.cmdline())]:
+                each.kill()
         result = twintrace.finish(process)
-    assert result.returncode == 2
+    assert result.returncode == code
     assert message in result.err + result.out
 
 

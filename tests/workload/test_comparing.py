@@ -1,7 +1,9 @@
 import json
 import signal
 import sys
+from contextlib import suppress
 
+import psutil
 import pytest
 from support import wait_for
 
@@ -134,6 +136,15 @@ def test_two_refs_leave_the_checkout_alone(shop):
     assert (shop.git("status", "--porcelain"), shop.git("worktree", "list").count("\n")) == (" M ms\n", 1)
 
 
+def cut_power(process):
+    """Its guards die with it."""
+    command = psutil.Process(process.pid)
+    command.suspend()
+    for each in [*command.children(recursive=True), command]:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+
+
 def paused(shop, *arguments):
     process = shop.start("trace", *arguments, PAUSE="1")
     wait_for((shop.folder / "../paused").exists)
@@ -151,9 +162,9 @@ def test_a_patch_comes_off_on_a_signal_and_no_other_run_measures_it(shop, number
 
 
 @pytest.mark.parametrize("edit", ["elsewhere", "in the patch"])
-def test_after_a_kill_the_next_command_takes_it_off_and_keeps_the_users_edit(shop, edit):
+def test_after_a_power_cut_the_next_command_takes_it_off_and_keeps_the_users_edit(shop, edit):
     process = paused(shop, *BOOT, "--overlay", slow(shop))
-    process.kill()
+    cut_power(process)
     shop.finish(process)
     assert shop.trace("overlay-locks", "list")[1]["stale_count"] == 1
     shop.write("ms", "900\n" + LINES + "mine\n" if edit == "elsewhere" else "777\n" + LINES)
@@ -167,14 +178,15 @@ def test_after_a_kill_the_next_command_takes_it_off_and_keeps_the_users_edit(sho
         assert shop.trace(*BOOT)[0] == 0
 
 
-def test_after_a_kill_the_next_command_removes_worktrees(shop):
+def test_after_a_power_cut_the_next_command_removes_worktrees(shop):
     shop.timed(script=f'[ -z "$PAUSE" ] || {{ touch "{shop.folder}/../paused"; sleep 60; }}')
     shop.commit()
     process = paused(
         shop, "compare", *BOOT, "--baseline-target", "HEAD", "--candidate", "HEAD", "--output-dir", "../out"
     )
-    process.kill()
+    cut_power(process)
     shop.finish(process)
+    assert shop.git("worktree", "list").count("\n") == 3
     shop.trace("shop", "list")
     assert shop.git("worktree", "list").count("\n") == 1
 

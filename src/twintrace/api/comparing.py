@@ -1,6 +1,5 @@
 """Comparing two sides: saved aggregates, a checkout with and without patches, or two paths or git refs."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,8 +11,9 @@ from twintrace.api.spreading_matrices import performed
 from twintrace.api.tracing import batch_result, new_folder, planned, quietly, slug, write_summary
 from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.shrink import Shrinker, delete_pairs, delete_runs, keep_runs
-from twintrace.host.files import SAVED_LIMIT, read_bytes, read_json, write_atomically
+from twintrace.host.files import SAVED_LIMIT, read_bytes, read_json, read_patch, write_atomically
 from twintrace.host.git import checkout_state, git, resolve_ref, worktree
+from twintrace.host.guards import scratch_folder
 from twintrace.model.base import convert, encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Aggregate, Comparison, Json
@@ -226,10 +226,10 @@ def reduce_patch(
             patch = git(plan.component.path, "diff", "--binary", "--unified=3", *plain, *commits)
             plan = stack.enter_context(_at(plan, request, commits[0]))
         else:
-            patch = b"".join(read_bytes(each.patch, SAVED_LIMIT) for each in plan.overlays)
+            patch = b"".join(read_patch(each.patch) for each in plan.overlays)
         if not (hunks := split_patch(patch)):
             raise InvalidError("the change has no hunks")
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()), "cut.patch")
+        scratch = stack.enter_context(scratch_folder()) / "cut.patch"
         plan = replace(plan, overlays=[], variants={})
         runner = stack.enter_context(series("trace", [plan], quietly, patches=True))
         oracle = HunkOracle(runner, plan, hunks, scratch)

@@ -1,6 +1,5 @@
 """The paired test, for two commands and for the input latency of two builds."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from twintrace.core.paired import Measures, PairedResult, PairedTest, exit_code,
 from twintrace.core.paired import Rules as Rules
 from twintrace.core.spans import parse_span
 from twintrace.host.files import write_atomically
+from twintrace.host.guards import scratch_folder
 from twintrace.host.store import recorded
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
@@ -59,12 +59,12 @@ def bench(
     except ValueError as error:
         raise InvalidError(str(error)) from None
     samples: tuple[list[Measures], list[Measures]] = ([], [])
-    with recorded("bench") as record, tempfile.TemporaryDirectory() as scratch:
+    with recorded("bench") as record, scratch_folder() as scratch:
 
         def run(side: int, is_warmup: bool) -> Measures:
             record.progress = "warming up" if is_warmup else f"pair {len(samples[side]) + 1}"
             progress(record.progress)
-            measures = measure_command((baseline, candidate)[side], prepare, definitions, Path(scratch), timeout)
+            measures = measure_command((baseline, candidate)[side], prepare, definitions, scratch, timeout)
             samples[side].extend([] if is_warmup else [measures])
             return measures
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from twintrace.host.files import MEGABYTE, write_atomically
 from twintrace.host.locks import lock
-from twintrace.host.store import data_folder
+from twintrace.host.places import made_data_folder
 from twintrace.model.errors import InvalidError
 
 DEFAULT_MEGABYTES = 4096
@@ -20,7 +20,7 @@ _SEAL = "size"
 
 
 def _home() -> Path:
-    (home := data_folder() / "builds").mkdir(parents=True, exist_ok=True, mode=0o700)
+    (home := made_data_folder() / "builds").mkdir(exist_ok=True, mode=0o700)
     return home.resolve()
 
 

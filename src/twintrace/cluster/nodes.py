@@ -5,6 +5,7 @@ import ipaddress
 import logging
 import signal
 import socket
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -12,7 +13,7 @@ from distributed import Nanny, Scheduler, Worker
 
 from twintrace.cluster.connection import security
 from twintrace.cluster.credentials import Credentials
-from twintrace.host.places import data_folder
+from twintrace.host.places import made_data_folder
 from twintrace.model.cluster import joined
 from twintrace.model.errors import InvalidError
 
@@ -46,8 +47,13 @@ class ClosedWorker(Worker):
         """As for the scheduler."""
 
 
+def _scratch() -> Path:
+    (folder := made_data_folder() / "workers").mkdir(exist_ok=True, mode=0o700)
+    return folder
+
+
 def configure() -> None:
-    dask.config.set(_SETTINGS)
+    dask.config.set(_SETTINGS | {"temporary-directory": str(_scratch())})
     logging.getLogger("distributed").setLevel(logging.WARNING)
 
 
@@ -65,8 +71,6 @@ def own_address(host: str) -> str:
 
 def nanny(scheduler: str, host: str, credentials: Credentials, cores: int, resources: dict[str, int]) -> Nanny:
     """Keeps one worker process, and starts another when that dies."""
-    scratch = data_folder() / "workers"
-    scratch.mkdir(parents=True, exist_ok=True, mode=0o700)
     return Nanny(
         scheduler,
         host=joined(host, 0),
@@ -77,7 +81,7 @@ def nanny(scheduler: str, host: str, credentials: Credentials, cores: int, resou
         resources=resources,
         # With a limit, Dask would spill to disk what it holds.
         memory_limit=0,
-        local_directory=str(scratch),
+        local_directory=str(_scratch()),
         silence_logs=logging.WARNING,
         death_timeout=60,
     )

@@ -1,15 +1,16 @@
 """Asking git, and temporary worktrees that are removed even after a crash."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from twintrace.host.guards import Guard, unmarked
 from twintrace.host.locks import lock
-from twintrace.host.store import data_folder
+from twintrace.host.places import data_folder, made_data_folder
+from twintrace.host.signals import uninterrupted
 from twintrace.model.errors import InvalidError
 
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -22,19 +23,23 @@ def outside_git() -> dict[str, str]:
 
 
 def try_git(
-    folder: Path, *arguments: str, given: bytes = b"", index: Path | None = None
+    folder: Path, *arguments: str, given: bytes = b"", index: Path | None = None, guard: Guard | None = None
 ) -> subprocess.CompletedProcess[bytes]:
-    """In a session of its own, so that Ctrl-C cannot stop it halfway through a change."""
+    """However we end, git is not stopped halfway through a change. A `guard` that is given waits for it."""
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
-    environment = outside_git() | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    environment = unmarked(outside_git()) | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    pipes = [guard.pipe.fileno()] if guard else []
     try:
-        return subprocess.run(command, input=given, capture_output=True, env=environment, start_new_session=True)
+        with uninterrupted():
+            return subprocess.run(
+                command, input=given, capture_output=True, env=environment, pass_fds=pipes, start_new_session=True
+            )
     except FileNotFoundError:
         return subprocess.CompletedProcess(command, 127, b"", b"git is not installed")
 
 
-def git(folder: Path, *arguments: str, index: Path | None = None) -> bytes:
-    result = try_git(folder, *arguments, index=index)
+def git(folder: Path, *arguments: str, index: Path | None = None, guard: Guard | None = None) -> bytes:
+    result = try_git(folder, *arguments, index=index, guard=guard)
     if result.returncode:
         cause = result.stderr.decode(errors="replace").strip()
         raise InvalidError(f"`git {' '.join(arguments)}` failed in {folder}: {cause}", "git.command_failed")
@@ -72,26 +77,30 @@ def worktree(folder: Path, commit: str, *, hooks: bool = True) -> Iterator[Path]
     """Gives the counterpart of `folder` at a commit."""
     top = top_of(folder)
     assert top
-    home = data_folder() / "worktrees" / os.urandom(6).hex()
-    home.mkdir(parents=True)
-    with lock(home, wait=True):
+    home = made_data_folder() / "worktrees" / os.urandom(6).hex()
+    with ExitStack() as locks, ExitStack() as stack:
+        guard = Guard(_removal(home))
+        stack.callback(guard.act, spare_marked=True)
+        home.mkdir(parents=True)
+        locks.enter_context(lock(home, wait=True))
         (home / "repository").symlink_to(top)
-        try:
-            settings = () if hooks else WITHOUT_HOOKS
-            git(top, *settings, "worktree", "add", "--detach", str(home / "tree" / top.name), commit)
-            yield home / "tree" / top.name / folder.resolve().relative_to(top)
-        finally:
-            _remove(home)
+        settings, tree = () if hooks else WITHOUT_HOOKS, home / "tree" / top.name
+        git(top, *settings, "worktree", "add", "--quiet", "--detach", str(tree), commit, guard=guard)
+        yield tree / folder.resolve().relative_to(top)
 
 
 def remove_abandoned_worktrees() -> None:
+    """Those whose guards died with their commands, as in a power cut."""
     for link in data_folder().glob("worktrees/*/repository"):
-        with lock(link.parent) as abandoned:
+        # Its guard, or another command, may be removing it at this moment.
+        with suppress(FileNotFoundError), lock(link.parent, make=False) as abandoned:
             if abandoned:
-                _remove(link.parent)
+                Guard(_removal(link.parent)).act(spare_marked=True)
 
 
-def _remove(home: Path) -> None:
-    for tree in home.glob("tree/*"):
-        try_git(home / "repository", "worktree", "remove", "--force", "--force", str(tree))
-    shutil.rmtree(home, ignore_errors=True)
+def _removal(home: Path) -> list[str]:
+    script = f"""unset {" ".join(_OF_A_HOOK)}
+        for tree in "$0"/tree/* "$0"/tree/.[!.]*; do
+          [ ! -d "$tree" ] || git -C "$0/repository" worktree remove --force --force "$tree"
+        done; rm -rf -- "$0" """
+    return ["/bin/sh", "-c", script, str(home)]

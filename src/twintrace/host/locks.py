@@ -2,23 +2,33 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 
 @contextmanager
-def lock(path: Path, *, shared: bool = False, wait: bool = False) -> Iterator[bool]:
-    """Locks a folder, or a file that is made if need be. Gives whether the lock was had."""
-    if not path.is_dir():
+def lock(
+    path: Path, *, shared: bool = False, wait: bool = False, patience: float = 0, make: bool = True
+) -> Iterator[bool]:
+    """Locks a folder, or a file that is made if need be. Gives whether the lock was had within `patience` seconds."""
+    if make := make and not path.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDONLY | os.O_CREAT, 0o666)
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT if make else os.O_RDONLY, 0o666)
+    operation = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+    deadline = time.monotonic() + patience
     try:
-        try:
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB))
-            had = True
-        except BlockingIOError:
-            had = False
+        while not (had := _take(descriptor, operation)) and time.monotonic() < deadline:
+            time.sleep(0.02)
         yield had
     finally:
         os.close(descriptor)
+
+
+def _take(descriptor: int, operation: int) -> bool:
+    try:
+        fcntl.flock(descriptor, operation)
+    except BlockingIOError:
+        return False
+    return True

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from twintrace.host.places import data_folder
+from twintrace.host.places import data_folder, made_data_folder
 from twintrace.model.errors import InvalidError
 
 # Shells and browsers claim the low descriptors for themselves.
@@ -28,7 +28,7 @@ def owning() -> Iterator[str]:
     """Gives the name for a record's `owner`. Close the record before leaving."""
     path = data_folder() / "owners" / os.urandom(8).hex()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        (made_data_folder() / "owners").mkdir(exist_ok=True)
         with path.open("xb") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             descriptor = fcntl.fcntl(file, fcntl.F_DUPFD_CLOEXEC, _LOWEST_DESCRIPTOR)

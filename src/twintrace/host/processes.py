@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from twintrace.host.guards import Guard
 from twintrace.host.owners import inherited
 
-# Its input closes when we end, however that happens.
-_GUARD = 'read _; kill -s KILL -- "-$1" 2>/dev/null; [ -z "$2" ] || rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }'
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
+"""The exit codes of a process that was killed, and of a shell whose command was."""
 _PR_SET_CHILD_SUBREAPER = 36
 
 Stream = int | IO[bytes]
@@ -30,39 +31,45 @@ class Child:
         stdin: Stream = subprocess.DEVNULL,
         stdout: Stream = subprocess.DEVNULL,
         stderr: Stream = subprocess.DEVNULL,
-        scratch: str = "",
+        guard: Guard | None = None,
     ) -> None:
-        """The folder `scratch` is removed when the process has ended."""
-        self.process = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=environment,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-            bufsize=0,
-            pass_fds=inherited(),
-            start_new_session=True,
-        )
-        self._guard = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, "guard", str(self.process.pid), scratch],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            pass_fds=inherited(),
-            start_new_session=True,
-        )
+        """A `guard` that is given acts when the process is stopped."""
+        self._guard = guard or Guard()
+        self._is_stopped = False
+        try:
+            self.process = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env={**(os.environ if environment is None else environment), **self._guard.mark},
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                bufsize=0,
+                pass_fds=inherited(),
+                start_new_session=True,
+            )
+            self._guard.watch(self.process.pid)
+        except BaseException:
+            self._guard.act()
+            raise
 
     def stop(self, grace_seconds: float = 0) -> None:
-        """Ends the process and all that it started. With a grace period, it is first asked to end."""
-        if self._guard.returncode is not None:
+        """Ends the process and all that it started. With a grace period, it is first asked to end.
+
+        One that has succeeded may leave what it moved out of its group, as a build tool does with its daemon.
+        """
+        if self._is_stopped:
             return
-        if grace_seconds:
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                os.killpg(self.process.pid, signal.SIGTERM)
-                self.process.wait(grace_seconds)
-        self._guard.communicate()
+        has_succeeded = self.process.returncode == 0
+        try:
+            if grace_seconds:
+                with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(self.process.pid, signal.SIGTERM)
+                    self.process.wait(grace_seconds)
+        finally:
+            self._guard.act(spare_marked=has_succeeded)
         self.process.wait()
+        self._is_stopped = True
 
 
 def adopt_orphans() -> bool:

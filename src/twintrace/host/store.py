@@ -5,7 +5,7 @@ import shlex
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +16,7 @@ from twintrace.host import records
 from twintrace.host.owners import owning
 from twintrace.host.places import data_folder as data_folder
 from twintrace.host.records import timestamp as timestamp
+from twintrace.host.signals import uninterrupted
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Record, Reference
 
@@ -120,16 +121,21 @@ def recorded(kind: str, mask: Callable[[str], str] = str, **metadata: object) ->
         command=mask(command_line()),
         cwd=_as_text(Path.cwd()),
     )
-    with owning() as record.owner:
+
+    def close() -> None:
+        run.metadata["status"], ended = run.status, timestamp()
+        record.state = "succeeded" if run.status == "pass" else "failed"
+        with uninterrupted():
+            records.put(replace(_saving(record, run), updated_at=ended, finished_at=ended))
+
+    with owning() as record.owner, ExitStack() as stack:
         record = _saving(record, run)
-        _begin(record)
+        with uninterrupted():
+            _begin(record)
+            stack.callback(close)
         try:
             with _saving_progress(record, run, mask):
                 yield run
         except BaseException as error:
             run.metadata["error"] = mask(str(error)) or type(error).__name__
             raise
-        finally:
-            run.metadata["status"], ended = run.status, timestamp()
-            record.state = "succeeded" if run.status == "pass" else "failed"
-            records.put(replace(_saving(record, run), updated_at=ended, finished_at=ended))

@@ -2,12 +2,12 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from twintrace.host.git import WITHOUT_HOOKS, git, try_git
+from twintrace.host.guards import scratch_folder
 from twintrace.host.places import data_folder
 
 _SETTINGS = (*WITHOUT_HOOKS, "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
@@ -49,8 +49,8 @@ def uncommitted(top: Path) -> list[str]:
 
 def snapshot(top: Path, parents: Sequence[str], message: str) -> str:
     """A commit of every file that git does not ignore. It is the one parent itself, if nothing differs from that."""
-    with tempfile.TemporaryDirectory() as scratch:
-        index = Path(scratch, "index")
+    with scratch_folder() as scratch:
+        index = scratch / "index"
         # A copy knows which files are unchanged, and which a sparse checkout leaves out.
         with suppress(FileNotFoundError):
             shutil.copy2(top / say(top, "rev-parse", "--git-path", "index"), index)

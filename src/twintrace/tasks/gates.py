@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from twintrace.host.git import remove_abandoned_worktrees, worktree
+from twintrace.host.processes import KILLED
 from twintrace.model.errors import InvalidError
 from twintrace.model.tasks import GateResult, Plan
 from twintrace.tasks.cancelling import Cancellation
@@ -56,6 +57,8 @@ class CommandGate:
         output = tail(log, min(_OUTPUT_BYTES, log.stat().st_size - earlier))
         if code is None:
             return GateResult("invalid", f"`{self.command}` did not end within {limit:g} s.", output)
+        if code in KILLED:
+            return GateResult("invalid", f"`{self.command}` was killed.", output)
         if code in CANNOT_RUN:
             sentence = f"`{self.command}` is no run folder, nor a command that runs in a fresh checkout (exit {code})."
             return GateResult("invalid", sentence, output)

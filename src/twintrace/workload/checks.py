@@ -4,10 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from twintrace.core.limits import MOST_OUTPUT, megabytes
+from twintrace.host.guards import Guard
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import Check, Json
@@ -15,17 +18,35 @@ from twintrace.model.workload import Guardrail
 from twintrace.workload.rigs import Rig
 
 _CONNECTING_SECONDS = 10
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 def shell(command: str, cwd: Path | None = None, environment: Mapping[str, str] | None = None) -> tuple[int, str]:
-    """The exit code and the last lines. What the command leaves running stays, since set-up often starts a server."""
+    """The exit code and the last lines. What it leaves running stays unless it is cut short: set-up starts servers."""
     import tempfile
 
-    with tempfile.TemporaryFile() as log:
-        variables = {**os.environ, **(environment or {})}
-        code = subprocess.call(
+    # It stays in our session, since `sudo` needs the terminal.
+    with tempfile.TemporaryFile() as log, Guard() as guard:
+        variables, code, ended = {**os.environ, **(environment or {}), **guard.mark}, None, threading.Event()
+
+        def stop_a_flood() -> None:
+            while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+                if os.fstat(log.fileno()).st_size > MOST_OUTPUT:
+                    process.kill()
+
+        process = subprocess.Popen(
             ["/bin/sh", "-c", command], cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
         )
+        try:
+            threading.Thread(target=stop_a_flood, daemon=True).start()
+            code = process.wait()
+        finally:
+            ended.set()
+            if code is None or code < 0:
+                process.kill()
+                guard.act()
+        if log.tell() > MOST_OUTPUT:
+            raise InvalidError(f"`{command}` was stopped: it printed more than the limit of {megabytes(MOST_OUTPUT)}")
         log.seek(max(0, log.tell() - 2000))
         return code, "\n".join(log.read().decode(errors="replace").splitlines()[-10:])
 

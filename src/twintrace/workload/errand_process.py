@@ -3,7 +3,6 @@
 import math
 import pickle
 import platform
-import signal
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from twintrace.host.parcels import MOST_BYTES, pack
 from twintrace.host.pool import NotHereError
+from twintrace.host.signals import unwind_when_told_to_end
 from twintrace.host.store import RunRecord
 from twintrace.model.errors import InvalidError
 from twintrace.workload.errands import Done, Errand
@@ -57,8 +57,7 @@ def perform(errand: Errand, scratch: Path, is_copy: bool) -> Done:
 
 
 def main() -> None:
-    # Leaving by an exception is what takes the patches off.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_when_told_to_end()
     errand, scratch, is_copy = pickle.load(sys.stdin.buffer)
     answer: Done | Exception
     try:

@@ -16,6 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace.host.git import top_of
+from twintrace.host.guards import guarded_folder
 from twintrace.host.parcels import pack, unpack
 from twintrace.host.pool import NotHereError, Worker
 from twintrace.host.processes import Child
@@ -150,7 +151,8 @@ class _ErrandRunner:
         with self._lock:
             if self._closed:
                 raise InvalidError("the command has ended")
-            scratch = Path(tempfile.mkdtemp(prefix="twintrace-")).resolve()
+            folder, guard = guarded_folder()
+            scratch = folder.resolve()
             child = self._child = Child(
                 [sys.executable, "-P", "-m", "twintrace.workload.errand_process"],
                 cwd=errand.cwd,
@@ -158,7 +160,7 @@ class _ErrandRunner:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                scratch=str(scratch),
+                guard=guard,
             )
         try:
             answer, complaint = child.process.communicate(pickle.dumps((errand, scratch, self._copies is not None)))

@@ -1,26 +1,35 @@
 """Patches that are on a checkout only while it is measured.
 
 Every run holds its checkout's lock: shared, or alone if it patches. Patches are written to a journal before they are
-applied, so a journal whose lock is free belongs to a run that was killed, and the next command undoes it.
+applied, so a journal whose lock is free belongs to a run that was killed. Its guard undoes it at once, or
+else the next command does.
 """
 
 import hashlib
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from twintrace.host.files import SAVED_LIMIT, read_bytes, read_json, write_atomically
+from twintrace.host.files import read_json, read_patch, write_atomically
 from twintrace.host.git import top_of, try_git
+from twintrace.host.guards import Guard
 from twintrace.host.locks import lock
+from twintrace.host.signals import uninterrupted
 from twintrace.host.store import data_folder, timestamp
 from twintrace.model.base import encode
+from twintrace.model.documents import is_crlf
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import AppliedOverlay, Json
+
+_RECOVERY = (sys.executable, "-P", "-m", "twintrace.workload.overlays")
+# Whoever undoes the patches of a killed run holds the lock for a moment.
+_PATIENCE_SECONDS = 1
 
 
 class Overlay(NamedTuple):
@@ -55,37 +64,46 @@ def held(measured: Iterable[Path], to_patch: Iterable[Path]) -> Iterator[None]:
     patched_checkouts = set(map(_checkout, to_patch))
     with ExitStack() as stack:
         for checkout in sorted({*map(_checkout, measured), *patched_checkouts}):
-            journal = _journal(checkout)
-            if not stack.enter_context(lock(journal.with_suffix(".flock"), shared=checkout not in patched_checkouts)):
+            journal, shared = _journal(checkout), checkout not in patched_checkouts
+            if not stack.enter_context(lock(journal.with_suffix(".flock"), shared=shared, patience=_PATIENCE_SECONDS)):
                 raise InvalidError(f"another trace is using {checkout}, and one of the two would patch it")
             if journal.exists() and (stuck := _undo(journal)):
-                raise InvalidError(
-                    f"{stuck}; undo it by hand, then run `twintrace trace overlay-locks cleanup --stale --force`"
-                )
+                raise InvalidError(stuck)
         yield
 
 
 @contextmanager
 def patched(overlays: list[Overlay], *, keep: bool = False) -> Iterator[list[AppliedOverlay]]:
     """Their checkouts must be `held`."""
+    if not overlays:
+        yield []
+        return
     holders: dict[Path, _Holder] = {}
-    try:
-        yield [_apply(overlay, holders, keep) for overlay in overlays]
-        for journal in holders if keep else ():
-            shutil.rmtree(journal)
-    finally:
-        stuck = [problem for journal in holders if journal.exists() and (problem := _undo(journal))]
-        if stuck:
-            raise InvalidError(stuck[0])
+    with Guard(_RECOVERY) as guard:
+        try:
+            yield [_apply(overlay, holders, keep, guard) for overlay in overlays]
+            for journal in holders if keep else ():
+                shutil.rmtree(journal)
+        finally:
+            with uninterrupted():
+                stuck = [problem for journal in holders if journal.exists() and (problem := _undo(journal, guard))]
+            if stuck:
+                raise InvalidError(stuck[0])
 
 
-def _apply(overlay: Overlay, holders: dict[Path, _Holder], keep: bool) -> AppliedOverlay:
-    checkout, patch = _checkout(overlay.component_path), read_bytes(overlay.patch, SAVED_LIMIT)
+def _apply(overlay: Overlay, holders: dict[Path, _Holder], keep: bool, guard: Guard) -> AppliedOverlay:
+    checkout, given = _checkout(overlay.component_path), read_patch(overlay.patch)
     inner = overlay.component_path.resolve().relative_to(checkout)
     # A patch's paths may start at the component or at the top of its repository.
     ways = [[f"--directory={inner}"], []] if inner.parts else [[]]
-    checks = [try_git(checkout, "apply", "--check", "--numstat", "-z", *way, given=patch) for way in ways]
-    options, check = next((pair for pair in zip(ways, checks, strict=True) if not pair[1].returncode), ([], checks[0]))
+    # Its CRs may belong to the files, or have come from the way in which it was saved.
+    forms = [given.replace(b"\r\n", b"\n"), given] if is_crlf(given) else [given]
+    tries = [
+        (form, way, try_git(checkout, "apply", "--check", "--numstat", "-z", *way, given=form))
+        for form in forms
+        for way in ways
+    ]
+    patch, options, check = next((each for each in tries if not each[2].returncode), tries[0])
     if check.returncode:
         raise _misfit(overlay, check.stderr)
     backwards = try_git(checkout, "apply", "--reverse", "--numstat", "-z", *options, given=patch)
@@ -100,14 +118,14 @@ def _apply(overlay: Overlay, holders: dict[Path, _Holder], keep: bool) -> Applie
     if dirty := _dirty(checkout, [name for name in files if name not in holder.touched_files]):
         raise InvalidError(f"{overlay.patch} touches {', '.join(dirty)}, which has uncommitted changes")
     holders[journal] = holder
-    write_atomically(journal / f"{len(holder.options)}.patch", patch)
+    write_atomically(saved := journal / f"{len(holder.options)}.patch", patch)
     holder.overlay_paths.append(str(overlay.patch))
     holder.options.append(options)
     holder.touched_files = list(dict.fromkeys(holder.touched_files + files))
     write_atomically(journal / "holder.json", encode(holder))
-    if (result := try_git(checkout, "apply", "--whitespace=nowarn", *options, given=patch)).returncode:
-        raise _misfit(overlay, result.stderr)
-    _forget_bytecode(checkout, files)
+    if complaint := _change(checkout, files, guard, *options, str(saved)):
+        saved.unlink()
+        raise _misfit(overlay, complaint)
     return AppliedOverlay(
         variant=overlay.variant,
         component_id=overlay.component_id,
@@ -116,6 +134,31 @@ def _apply(overlay: Overlay, holders: dict[Path, _Holder], keep: bool) -> Applie
         touched_files=[os.path.relpath(name, inner) for name in files],
         kept=keep,
     )
+
+
+def _change(checkout: Path, files: list[str], guard: Guard | None, *arguments: str) -> bytes:
+    """Applies a patch wholly or not at all, and gives git's complaint.
+
+    Git removes each file before it writes it again, so on a full disk the old ones must be put back.
+    """
+    paths = [path for name in files if not (path := checkout / name).is_symlink() and not path.is_dir()]
+    before = {path: (path.read_bytes(), path.stat().st_mode) for path in paths if path.exists()}
+    with uninterrupted():
+        result = try_git(checkout, "apply", "--whitespace=nowarn", *arguments, guard=guard)
+        _forget_bytecode(checkout, files)
+        if not result.returncode:
+            return b""
+        spoilt = [
+            path for path in paths if not (path in before and path.is_file() and path.read_bytes() == before[path][0])
+        ]
+        for path in spoilt:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.unlink()
+        for path in filter(before.__contains__, spoilt):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(before[path][0])
+            path.chmod(before[path][1])
+    return result.stderr or b"git was killed"
 
 
 def _forget_bytecode(checkout: Path, files: list[str]) -> None:
@@ -140,23 +183,27 @@ def _dirty(checkout: Path, files: list[str]) -> list[str]:
     return [os.fsdecode(line[3:]) for line in status.split(b"\0") if line]
 
 
-def _undo(journal: Path) -> str | None:
+def _undo(journal: Path, guard: Guard | None = None) -> str | None:
     """Reverses only the patches' own lines, so an edit made since then is kept. Says so if one is in the way."""
     if (journal / "holder.json").exists():
         holder = read_json(journal / "holder.json", _Holder)
         checkout = Path(holder.component_path)
-        while holder.options and checkout.is_dir():
-            patch, options = (journal / f"{len(holder.options) - 1}.patch").read_bytes(), holder.options[-1]
-            is_undone = not try_git(
-                checkout, "apply", "--reverse", "--whitespace=nowarn", *options, given=patch
-            ).returncode
-            # One that still applies never got as far as the checkout.
-            if not is_undone and try_git(checkout, "apply", "--check", *options, given=patch).returncode:
-                name = holder.overlay_paths[len(holder.options) - 1]
-                return f"{name} is still on {checkout}, since its lines have been edited"
-            holder.options.pop()
-            _forget_bytecode(checkout, holder.touched_files)
-            write_atomically(journal / "holder.json", encode(holder))
+        for number, options in reversed(list(enumerate(holder.options))):
+            patch = journal / f"{number}.patch"
+            if not patch.exists() or not checkout.is_dir():
+                continue
+            arguments, stuck = [*options, str(patch)], f"{holder.overlay_paths[number]} is still on {checkout}"
+            if complaint := _change(checkout, holder.touched_files, guard, "--reverse", *arguments):
+                if not try_git(checkout, "apply", "--check", "--reverse", *arguments).returncode:
+                    return f"{stuck}, and the next trace will try again: {complaint.decode(errors='replace').strip()}"
+                # One that still applies never got as far as the checkout.
+                if try_git(checkout, "apply", "--check", *arguments).returncode:
+                    return (
+                        f"{stuck}, since its lines have been edited; "
+                        "undo it by hand, then run `twintrace trace overlay-locks cleanup --stale --force`"
+                    )
+            # Removing it needs no room on the disk, as a note in the journal would.
+            patch.unlink()
     shutil.rmtree(journal, ignore_errors=True)
     return None
 
@@ -176,3 +223,7 @@ def journals(*, undo: bool = False, force: bool = False) -> list[Json]:
             if not undo or not journal.exists():
                 found.append(entry)
     return found
+
+
+if __name__ == "__main__":
+    journals(undo=True)

@@ -3,16 +3,20 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import msgspec
 
 from twintrace.core.assertions import AssertionResult
 from twintrace.core.words import counted
-from twintrace.host.execution import Execution, Recorder, event_pipe, execute
-from twintrace.host.files import write_atomically
-from twintrace.host.store import data_folder
+from twintrace.host.event_lines import event_pipe
+from twintrace.host.execution import Execution, execute
+from twintrace.host.files import read_bytes, write_atomically
+from twintrace.host.guards import Guard, removing, scratch_folder
+from twintrace.host.places import data_folder, made_data_folder
+from twintrace.host.processes import KILLED
+from twintrace.host.recorder import Recorder
 from twintrace.model.base import decode, encode
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import FileWatch, Step
@@ -23,6 +27,7 @@ from twintrace.workload.plan import Plan
 from twintrace.workload.rigs import scenario_of
 
 _UNKNOWN_SCENARIO = 3
+_LEAST_ROOM = 256 * 1024
 _LEFT_OUT = ("HOMEBOY_TRACE_HELPER_DIR", "HOMEBOY_RUNTIME_")
 
 
@@ -34,21 +39,27 @@ class Run(msgspec.Struct, frozen=True):
     """Its kept `trace.json`."""
     failure: Json | None = None
     hints: tuple[str, ...] = ()
+    was_killed: bool = False
+    """By SIGKILL, which no program raises by a fault of its own, and not for passing one of our limits."""
 
 
 @contextmanager
 def run_folder(plan: Plan) -> Iterator[Path]:
-    """What is still there afterwards is evidence of a failure, and stays."""
-    folder = data_folder() / "work" / os.urandom(6).hex()
-    (folder / "artifacts").mkdir(parents=True)
-    try:
-        yield folder
-    finally:
-        if not folder.is_symlink():
-            plan.secrets.scrub(folder)
-            with suppress(OSError):
-                (folder / "artifacts").rmdir()
-                folder.rmdir()
+    """What is still there afterwards is evidence of a failure, and stays. A run that is cut short leaves nothing."""
+    folder = made_data_folder() / "work" / os.urandom(6).hex()
+    with Guard(removing(folder)) as guard:
+        try:
+            (folder / "artifacts").mkdir(parents=True)
+            yield folder
+        except (KeyboardInterrupt, SystemExit):
+            guard.act()
+            raise
+        finally:
+            if folder.is_dir() and not folder.is_symlink():
+                plan.secrets.scrub(folder)
+                with suppress(OSError):
+                    (folder / "artifacts").rmdir()
+                    folder.rmdir()
 
 
 def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]) -> Run:
@@ -69,12 +80,15 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
                 observing(plan, recorder, folder) as failed_polls,
                 event_pipe(folder / "events", recorder, faults.append) as emitted,
             ):
-                execution = _execute(plan, folder, environment)
+                execution = _execute(plan, folder, environment, recorder)
                 duration = recorder.now()
             artifacts = _collect(plan, folder, execution)
+        _check_room(folder)
         written = (folder / "trace.json").exists()
         envelope = Envelope.read(folder / "trace.json") if written else blank_envelope(plan, plan.scenario)
-        error = _error(plan, execution, envelope.status == "pass", written or bool(emitted)) or next(iter(faults), None)
+        error = recorder.excess and f"the runner was stopped: {recorder.excess}"
+        error = error or _error(plan, execution, envelope.status == "pass", written or bool(emitted or faults))
+        error = error or next(iter(faults), None)
         events = sorted(emitted + recorder.events, key=lambda event: event.t_ms)
         ours = Additions(events, recorder.epoch_ns, duration, plan.spans, failed_polls, artifacts, error)
         results, last_key = envelope.finish(ours, folder)
@@ -95,7 +109,17 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
         }
         failure |= {"last_observed_homeboy_event": last_key} if last_key else {}
         failure |= {"path_override": str(plan.component.path)} if plan.component.overridden else {}
-    return Run(results, content, code, str(kept / "trace.json"), failure, _hints(plan) if code else ())
+    was_killed = execution.exit_code in KILLED and not execution.timed_out and not recorder.excess
+    return Run(results, content, code, str(kept / "trace.json"), failure, _hints(plan) if code else (), was_killed)
+
+
+def _check_room(folder: Path) -> None:
+    """A workload that could not write its results must be neither blamed nor believed."""
+    disk = shutil.disk_usage(folder)
+    # Some blocks are kept for root, and some file systems give no sizes.
+    if disk.total and (disk.free if os.geteuid() else disk.total - disk.used) < _LEAST_ROOM:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise InvalidError(f"the disk of {data_folder()} is full; `twintrace runs prune --apply` removes old runs")
 
 
 def _so_far(recorder: Recorder) -> str:
@@ -111,10 +135,10 @@ def blank_envelope(plan: Plan, scenario: str) -> Envelope:
     )
 
 
-def _execute(plan: Plan, folder: Path, environment: dict[str, str]) -> Execution:
+def _execute(plan: Plan, folder: Path, environment: dict[str, str], recorder: Recorder) -> Execution:
     try:
         if command := plan.runner.command(plan.scenario):
-            return execute(command, plan.component.path, environment, folder, plan.request.timeout)
+            return execute(command, plan.component.path, environment, folder, plan.request.timeout, recorder=recorder)
         names = known(scenario_of(file.name) for file in plan.runner.files)
         code, message = _UNKNOWN_SCENARIO, f'{plan.component.id} has no scenario "{plan.scenario}" (known: {names})'
     except OSError as error:
@@ -181,12 +205,16 @@ def _experiment(plan: Plan, environment: dict[str, str]) -> Iterator[None]:
             if code:
                 yield plan.secrets.text(f"the experiment's {phase} step `{step.command}` exited with {code}: {output}")
 
-    try:
-        for failure in perform("setup", plan.experiment.setup):
-            raise InvalidError(failure)
-        yield
-    finally:
-        failures = list(perform("teardown", plan.experiment.teardown))
+    with ExitStack() as stack:
+        if plan.experiment.setup:
+            # If we are killed, no teardown runs to end the servers that the set-up started.
+            environment |= stack.enter_context(Guard()).mark
+        try:
+            for failure in perform("setup", plan.experiment.setup):
+                raise InvalidError(failure)
+            yield
+        finally:
+            failures = list(perform("teardown", plan.experiment.teardown))
     if failures:
         raise InvalidError(failures[0])
 
@@ -197,9 +225,7 @@ def _invocation(plan: Plan, folder: Path, environment: dict[str, str]) -> Iterat
     if not plan.runner.script:
         yield
         return
-    import tempfile
-
-    with tempfile.TemporaryDirectory(prefix="tt-", ignore_cleanup_errors=True) as private:
+    with scratch_folder("tt-") as private:
         context = {
             "id": folder.name,
             "state_dir": f"{private}/state",
@@ -291,8 +317,8 @@ def list_scenarios(plan: Plan) -> list[Json]:
     with run_folder(plan) as folder:
         environment, results = plan.environment(folder, listing=True), folder / "trace.json"
         with _invocation(plan, folder, environment):
-            execution = _execute(plan, folder, environment)
-        content = results.read_bytes() if results.exists() else execution.stdout.encode()
+            execution = _execute(plan, folder, environment, Recorder())
+        content = read_bytes(results) if results.exists() else execution.stdout.encode()
         shutil.rmtree(folder)
     if execution.exit_code:
         raise InvalidError(

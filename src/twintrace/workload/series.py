@@ -85,6 +85,11 @@ class Series:
             self.progress(f"{groups[side]}: {'warming up' if is_warmup else f'run {len(runs[side]) + 1}'}")
             with patched(plans[side].overlays) as applied[side]:
                 done = self.attempt(plans[side])
+            if done.was_killed:
+                raise InvalidError(
+                    f"a run of the {groups[side]} was killed, as by a user or for lack of memory, "
+                    f"so there is no verdict; it is kept as {done.path}"
+                )
             if not is_warmup:
                 runs[side].append(done)
                 place = {"index": len(order) + 1, "group": groups[side], "iteration": len(runs[side])}

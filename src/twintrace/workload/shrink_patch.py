@@ -44,8 +44,10 @@ class HunkOracle:
         )
 
     def _run(self, plan: Plan) -> Run:
+        """A kill is held against the patch only if it comes twice."""
         with patched(plan.overlays):
-            return self._series.attempt(plan)
+            run = self._series.attempt(plan)
+            return self._series.attempt(plan) if run.was_killed else run
 
     def diagnose(self) -> str | None:
         """What the whole patch does to the scenario, if anything. That is then the one thing looked for."""

@@ -7,14 +7,13 @@ import json
 import os
 import select
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from twintrace.host.guards import guarded_folder
 from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
 
@@ -30,9 +29,9 @@ class ProtocolError(Exception):
 
 class DevTools:
     def __init__(self, executable: str, flags: list[str], on_event: Callable[[str, Parameters], None]) -> None:
-        profile = tempfile.mkdtemp(prefix="twintrace-")
+        profile, guard = guarded_folder()
         self._executable = executable
-        self._log = Path(profile, "browser.log")
+        self._log = profile / "browser.log"
         flags = [*flags, "--remote-debugging-pipe", f"--user-data-dir={profile}"]
         with self._log.open("wb") as log:
             self._child = Child(
@@ -41,7 +40,7 @@ class DevTools:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                scratch=profile,
+                guard=guard,
             )
         process = self._child.process
         assert process.stdin and process.stdout

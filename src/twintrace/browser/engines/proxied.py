@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,6 +13,7 @@ from typing import Any
 from twintrace.browser.engines import Image, PageError, Visit
 from twintrace.browser.engines.proxy import PING_PATH, Proxy
 from twintrace.browser.guard import origin_of
+from twintrace.host.guards import guarded_folder
 from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
 from twintrace.model.runs import BrowserIdentity, BrowserName
@@ -39,7 +39,7 @@ class Proxied(ABC):
     name: BrowserName
 
     def __init__(self, executable: str, agent: str) -> None:
-        self.usable = True
+        self.usable, self.crashed = True, False
         self._executable = executable
         self._agent = agent
         self._proxy = Proxy()
@@ -78,16 +78,17 @@ class Proxied(ABC):
             if not name.startswith(_DESKTOP) and not name.lower().endswith("_proxy")
         }
         private = {"HOME": str(home), "TMPDIR": str(home), **_NO_DESKTOP_SERVICES}
-        with self._lock, self._log.open("ab") as log:
-            # The guard of a child removes the folder, so even a closed engine starts one.
-            child = Child(
-                command, environment={**kept, **private, **environment}, stderr=log, scratch=str(home), **streams
-            )
+        with self._lock:
+            self._check_open()
+            with self._log.open("ab") as log:
+                variables = {**kept, **private, **environment}
+                child = Child(command, environment=variables, stderr=log, guard=self._guard, **streams)
             self._open.callback(child.stop)
-        if self._closed:
-            self._stop()
-            raise InvalidError("the browser was closed")
         return child
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InvalidError("the browser was closed")
 
     def _died(self) -> InvalidError:
         self.usable = False
@@ -95,6 +96,10 @@ class Proxied(ABC):
         # Once it has started, its log is about pages and not about why it would not start.
         log = self._log.read_text(errors="replace").strip() if not self._version and self._log.is_file() else ""
         return InvalidError(f"{message}: {log.splitlines()[-1]}" if log else message)
+
+    def _crash(self) -> PageError:
+        self.usable, self.crashed = False, True
+        return PageError("the page crashed")
 
     def _hung(self, seconds: float) -> PageError:
         self.usable = False
@@ -116,7 +121,10 @@ class Proxied(ABC):
         settings = (visit.preferences, visit.viewport.device_scale_factor)
         if settings != self._started_for:
             self._stop()
-            home = Path(tempfile.mkdtemp(prefix="twintrace-"))
+            with self._lock:
+                self._check_open()
+                home, self._guard = guarded_folder()
+                self._open.callback(self._guard.act)
             self._log, self._version, self._started_for = home / "browser.log", "", None
             self._start(visit, home)
             self._started_for = settings

@@ -112,8 +112,7 @@ class WebKit(Proxied):
             raise self._died()
         answer = json.loads(line)
         if answer["crashed"]:
-            self.usable = False
-            raise PageError("the page crashed")
+            raise self._crash()
         for url in answer["arrivals"]:
             self._arrived_at(url)
         for feature in answer["lacked"]:
