@@ -1,14 +1,15 @@
 """What can be done with a run folder without a browser."""
 
 import base64
-import shlex
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from twintrace.core.display import command_on
 from twintrace.host.files import SAVED_LIMIT, read_bytes, read_json, write_atomically
-from twintrace.host.run_folder import REPORT, RunFolder
+from twintrace.host.run_folder import REPORT, RunFolder, check_plain
 from twintrace.host.server import FolderServer
+from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.exploration import Exploration
 from twintrace.model.run_views import IndexView, RunView
@@ -32,14 +33,10 @@ def view_of(folder: RunFolder, at_hand: dict[CaseName, Case] | None = None) -> R
     cases = {name: (at_hand or {}).get(name) or folder.case(name) for name in folder.cases()}
     commands = [Fact(name="This run", value=manifest.reproduce or manifest.command)]
     if "reduced" in cases:
-        commands.append(Fact(name="The reduced scenario, as after a fix", value=_on(folder, "replay")))
+        commands.append(Fact(name="The reduced scenario, as after a fix", value=command_on("replay", folder.path)))
     elif cases["original"].comparison.failure and not folder.reduction():
-        commands.append(Fact(name="Shrink the failure", value=_on(folder, "reduce")))
+        commands.append(Fact(name="Shrink the failure", value=command_on("reduce", folder.path)))
     return run_view(manifest, cases, folder.reduction(), progress.attempts if progress else [], commands)
-
-
-def _on(folder: RunFolder, command: str) -> str:
-    return shlex.join(["twintrace", command, str(folder.path)])
 
 
 def save_case(folder: RunFolder, name: CaseName, case: Case, pictures: dict[str, bytes]) -> None:
@@ -61,37 +58,55 @@ def _with_pictures_inside(folder: RunFolder) -> RunView:
     return view
 
 
+def _member(parent: Path, saved: Path) -> RunFolder:
+    """By its name alone, since the suite or the exploration may have been moved, or be from elsewhere."""
+    if saved.name in ("", "..") or "\0" in saved.name:
+        raise InvalidError(f'"{saved}" is not a run folder in {parent}')
+    check_plain(parent, parent / saved.name)
+    return RunFolder(parent / saved.name)
+
+
+def _exploration_in(out: Path) -> Exploration:
+    check_plain(out / EXPLORATION, out / INDEX)
+    return read_json(out / EXPLORATION, Exploration)
+
+
 def findings_of(out: Path, exploration: Exploration) -> list[RunFolder]:
-    return [RunFolder(out / "findings" / Path(each.scenario).parent.name) for each in exploration.findings]
+    return [_member(out / "findings", Path(each.scenario).parent) for each in exploration.findings]
 
 
 def holds_suite(out: Path) -> bool:
     """A file of that name could be anybody's, even a scenario."""
     try:
+        check_plain(out / SUITE)
         return str(read_json(out / SUITE, dict, SAVED_LIMIT).get("schema")).startswith("twintrace.suite/")
     except InvalidError:
         return False
 
 
 def _suite_in(out: Path) -> SuiteResult:
+    check_plain(out / SUITE, out / INDEX)
     return read_json(out / SUITE, SuiteResult, SAVED_LIMIT)
 
 
 def _folder_of(out: Path, entry: SuiteEntry) -> RunFolder:
-    """By its name alone, since the suite may have been moved, or be from elsewhere."""
-    if (name := Path(entry.folder).name) in ("", ".."):
-        raise InvalidError(f'{out / SUITE}: "{entry.folder}" is not a run folder of the suite')
-    return RunFolder(out / RUNS / name)
+    return _member(out / RUNS, Path(entry.folder))
 
 
-def remove_suite(out: Path, keep: Collection[str] = ()) -> list[str]:
-    """Removes an earlier suite, as far as it is ours and unchanged, but for the runs named in `keep`. Gives notes."""
-    if not (out / SUITE).exists():
-        return []
-    if not holds_suite(out):
+def remove_suite(out: Path, successor: SuiteResult | None = None, keep: Collection[str] = ()) -> list[str]:
+    """Removes an earlier suite, as far as it is ours and unchanged, but for the runs named in `keep`. Gives notes.
+
+    A `successor` is saved first, so that nothing is removed for one that cannot be.
+    """
+    if (was_there := (out / SUITE).exists()) and not holds_suite(out):
         raise InvalidError(f"{out} has its own {SUITE}; choose another --out")
+    folders = [_folder_of(out, entry) for entry in _suite_in(out).entries] if was_there else []
+    if successor:
+        write_atomically(out / SUITE, encode(successor))
+    if not was_there:
+        return []
     notes = []
-    for folder in (_folder_of(out, entry) for entry in _suite_in(out).entries):
+    for folder in folders:
         # One that is gone, in use or no longer a run is left as it is. No index leads there.
         with suppress(InvalidError):
             if folder.path.name not in keep:
@@ -103,7 +118,8 @@ def remove_suite(out: Path, keep: Collection[str] = ()) -> list[str]:
         (out / INDEX).unlink(missing_ok=True)
     with suppress(OSError):
         (out / RUNS).rmdir()
-    (out / SUITE).unlink()
+    if not successor:
+        (out / SUITE).unlink()
     return notes
 
 
@@ -114,7 +130,7 @@ def _holds_many(folder: Path) -> bool:
 def runs_in(folder: Path) -> list[RunFolder]:
     """Those of an exploration or a suite, or else the folder itself."""
     if (folder / EXPLORATION).is_file():
-        return findings_of(folder, read_json(folder / EXPLORATION, Exploration))
+        return findings_of(folder, _exploration_in(folder))
     if holds_suite(folder):
         return [_folder_of(folder, entry) for entry in _suite_in(folder).entries if entry.report]
     return [RunFolder(folder)]
@@ -134,7 +150,7 @@ def _suite_index(out: Path, *, whole: bool) -> IndexView:
 def _index_of(out: Path, *, whole: bool) -> IndexView:
     if not (out / EXPLORATION).is_file():
         return _suite_index(out, whole=whole)
-    exploration = read_json(out / EXPLORATION, Exploration)
+    exploration = _exploration_in(out)
     entries = [
         entry_for(_with_pictures_inside(folder), None)
         if whole

@@ -79,7 +79,7 @@ class Suite:
             # The threads are waited for last, since closing the browsers is what ends them after Ctrl-C.
             with ExitStack() as threads, shared_stage(builds, self.options, self.access) as shared:
                 groups = _grouped(work, shared)
-                _begin(folder, result)
+                _begin(folder, result, {Path(entry.folder).name for member, entry in every if shared.mode_of(member)})
                 _play(groups, shared, threads, on_progress)
             result.conclude(selection.in_all_shards)
             result.seconds = round(time.monotonic() - began, 3)
@@ -105,14 +105,16 @@ def _grouped(work: _Work, shared: SharedStage) -> list[tuple[int, _Work]]:
     return [(width(*key), group) for key, group in groups.items()]
 
 
-def _begin(folder: RunFolder, result: SuiteResult) -> None:
-    """Lists the run folders before they are made, so that the next suite can clear up after one that is killed."""
+def _begin(folder: RunFolder, result: SuiteResult, playable: set[str]) -> None:
+    """Lists the run folders before they are made, so that the next suite can clear up after one that is killed.
+
+    The earlier run of a `playable` scenario stays until the new one replaces it.
+    """
     out = folder.path
     if (out / EXPLORATION).exists():
         raise InvalidError(f"{out} holds an exploration; choose another --out")
     check_page(out / INDEX)
-    result.notes += remove_suite(out, keep={Path(entry.folder).name for entry in result.entries if entry.report})
-    write_atomically(out / SUITE, encode(result))
+    result.notes += remove_suite(out, result, playable)
     # A manifest that is not a run's is somebody else's, and in nobody's way.
     with suppress(InvalidError):
         if folder.manifest:

@@ -1,14 +1,21 @@
-"""A run's folder. Its manifest lists every file that we wrote with its hash, and no other file is ever deleted."""
+"""A run's folder. Its manifest lists every file that we wrote with its hash, and no other file is ever deleted.
+
+A change is made wholly or not at all. Its files are first written to a hidden folder, and last of them its manifest.
+From then on only renaming is left, which whoever opens the folder next will finish if we are killed.
+"""
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+import stat
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from twintrace.host.files import SAVED_LIMIT, hash_file, read_bytes, read_json, write_atomically
+from twintrace.host.files import SAVED_LIMIT, hash_file, read_bytes, read_json
 from twintrace.host.locks import lock
+from twintrace.host.signals import uninterrupted
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Comparison, Film, Recording
@@ -21,7 +28,19 @@ REDUCTION = "reduction.json"
 PROGRESS = "reduction.progress.json"
 REPORT = "report/index.html"
 _PICTURES = "report/pictures/"
+_PENDING = ".twintrace-pending"
 _ENTRIES = (MANIFEST, REDUCED_SCENARIO, REDUCTION, PROGRESS, "raw", "report")
+
+
+def check_plain(*paths: Path) -> None:
+    """A run may come from anyone. Through a link we would reach what is outside it, and on a pipe we would wait."""
+    for path in paths:
+        try:
+            mode = path.lstat().st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
+            raise InvalidError(f"{path} is a link or a special file, which twintrace never puts in a run folder")
 
 
 class RunFolder:
@@ -29,10 +48,16 @@ class RunFolder:
         self.path = path
         self.notes: list[str] = []
         self._manifest: Manifest | None = None
+        self._unsaved: dict[str, bytes] = {}
 
     @property
     def manifest(self) -> Manifest:
         if self._manifest is None:
+            self._check_entries()
+            if (self.path / _PENDING).exists():
+                with lock(self.path) as had:
+                    if had:
+                        self._settle()
             if not (self.path / MANIFEST).is_file():
                 raise InvalidError(f"{self.path} is not a run folder: it has no {MANIFEST}")
             self._manifest = read_json(self.path / MANIFEST, Manifest)
@@ -50,7 +75,14 @@ class RunFolder:
         with lock(self.path) as had:
             if not had:
                 raise InvalidError(f"another twintrace command is writing to {self.path}")
+            self._settle()
             yield self
+
+    def _check_entries(self) -> None:
+        for entry in (self.path / name for name in (*_ENTRIES, _PENDING)):
+            check_plain(entry)
+            for parent, folders, files in os.walk(entry):
+                check_plain(*(Path(parent, name) for name in folders + files))
 
     def check_usable(self) -> None:
         """Refuses a folder in which a name of ours is taken by something that is not a run."""
@@ -62,41 +94,74 @@ class RunFolder:
             raise InvalidError(f"{self.path} has its own {taken[0]} and holds no run; choose another --out") from None
 
     def begin(self, manifest: Manifest) -> None:
-        """Replaces the run that was here, if any."""
-        if self._manifest:
-            self.forget(list(self._manifest.files))
-        self._manifest = manifest
-        self.write({})
+        """The next `write` replaces the run that is here, if any."""
+        self._manifest, self._unsaved = manifest, {}
 
     def remove(self) -> None:
         """Deletes the run, and the folder too if nothing of anyone else's is in it."""
-        if (self.path / MANIFEST).is_file():
-            self.forget(list(self.manifest.files))
-            (self.path / MANIFEST).unlink()
-        for name in ("report/pictures", "report", "raw", ""):
-            with suppress(OSError):
-                (self.path / name).rmdir()
-
-    def forget(self, names: Iterable[str]) -> None:
-        """Deletes files of ours, unless someone has edited them."""
-        for name in names:
-            if self._is_untouched(name):
-                self._inside(name).unlink()
-                del self.manifest.files[name]
-            elif name in self.manifest.files:
-                self._move_aside(name)
-                del self.manifest.files[name]
-        self.write({})
+        self._check_entries()
+        self._settle()
+        with uninterrupted():
+            if (self.path / MANIFEST).is_file():
+                self.manifest.files.clear()
+                self.write({})
+                (self.path / MANIFEST).unlink()
+            for name in ("report/pictures", "report", "raw", ""):
+                with suppress(OSError):
+                    (self.path / name).rmdir()
 
     def write(self, files: dict[str, bytes]) -> None:
-        for name, content in files.items():
-            digest = hashlib.sha256(content).hexdigest()
-            path = self._inside(name)
-            if not self._is_untouched(name) and not (path.is_file() and hash_file(path) == digest):
-                self._move_aside(name)
-            write_atomically(path, content)
-            self.manifest.files[name] = digest
-        write_atomically(self.path / MANIFEST, encode(self.manifest))
+        """Saves these, and what `begin` and `write_case` have changed since the last time."""
+        self._add(files)
+        files, self._unsaved = self._unsaved, {}
+        with uninterrupted():
+            try:
+                self._inside(f"{_PENDING}/{MANIFEST}").parent.mkdir(parents=True, exist_ok=True)
+                for name, content in files.items():
+                    self._inside(name).parent.mkdir(parents=True, exist_ok=True)
+                    self._pending(name).write_bytes(content)
+                self._pending(MANIFEST).write_bytes(encode(self.manifest))
+                self._pending(MANIFEST).rename(self.path / _PENDING / MANIFEST)
+            except (OSError, InvalidError) as error:
+                self._manifest = None
+                self._settle()
+                cause = error.strerror if isinstance(error, OSError) else error
+                raise InvalidError(f"cannot write to {self.path}: {cause}") from None
+            self._settle()
+
+    def _add(self, files: dict[str, bytes]) -> None:
+        self._unsaved |= files
+        self.manifest.files.update((name, hashlib.sha256(content).hexdigest()) for name, content in files.items())
+
+    def _pending(self, name: str) -> Path:
+        return self.path / _PENDING / hashlib.sha256(os.fsencode(name)).hexdigest()
+
+    def _settle(self) -> None:
+        """Finishes a change that has its manifest, and drops one that has not. Any step may be done again."""
+        pending = self.path / _PENDING
+        check_plain(pending)
+        if not pending.is_dir():
+            return
+        if (pending / MANIFEST).is_file():
+            # What we have just written needs no second look.
+            if self._manifest is None:
+                self._check_entries()
+            old = read_json(self.path / MANIFEST, Manifest).files if (self.path / MANIFEST).exists() else {}
+            new, staged = read_json(pending / MANIFEST, Manifest).files, {each.name for each in pending.iterdir()}
+            for name in old.keys() - new.keys():
+                self._clear(name, old[name])
+            for name in (name for name in new if self._pending(name).name in staged):
+                self._clear(name, old.get(name), new[name])
+                self._pending(name).rename(self._inside(name))
+            (pending / MANIFEST).replace(self.path / MANIFEST)
+        shutil.rmtree(pending)
+
+    def _clear(self, name: str, *ours: str | None) -> None:
+        """Deletes a file with one of those hashes, and moves anything else aside."""
+        if (digest := self._digest(name)) and digest in ours:
+            self._inside(name).unlink()
+        else:
+            self._move_aside(name)
 
     def differences(self) -> dict[str, str]:
         """The files that are not as the manifest says, each as `missing` or `changed`."""
@@ -109,9 +174,12 @@ class RunFolder:
             raise InvalidError(f"{path} leads out of the run folder {self.path}")
         return path
 
-    def _is_untouched(self, name: str) -> bool:
+    def _digest(self, name: str) -> str | None:
         path = self._inside(name)
-        return path.is_file() and not path.is_symlink() and hash_file(path) == self.manifest.files.get(name)
+        return hash_file(path) if path.is_file() and not path.is_symlink() else None
+
+    def _is_untouched(self, name: str) -> bool:
+        return name in self.manifest.files and self._digest(name) == self.manifest.files[name]
 
     def _move_aside(self, name: str) -> None:
         path = self._inside(name)
@@ -121,7 +189,7 @@ class RunFolder:
             self.notes.append(f"{path} was not as twintrace wrote it, and is kept as {kept.name}.")
 
     def has(self, name: str) -> bool:
-        return name in self.manifest.files and (self.path / name).exists()
+        return name in self._unsaved or (name in self.manifest.files and (self.path / name).exists())
 
     def scenario(self, name: str) -> Scenario:
         return parse_scenario(read_bytes(self.path / name), self.path / name)
@@ -160,15 +228,16 @@ class RunFolder:
         return ["original", "reduced"] if self.has("raw/reduced.comparison.json") else ["original"]
 
     def write_case(self, name: CaseName, case: Case, pictures: dict[str, bytes]) -> None:
-        """Pictures are named for their content, so the two cases share those that are equal."""
+        """The next `write` saves it. Pictures are named for their content, so the two cases share the equal ones."""
         kept = case.film.paths | (self.film("original").paths if name == "reduced" else set())
-        pictured = (file for file in self.manifest.files if file.startswith(_PICTURES))
-        self.forget([file for file in pictured if file.removeprefix("report/") not in kept])
+        for file in list(self.manifest.files):
+            if file.startswith(_PICTURES) and file.removeprefix("report/") not in kept:
+                del self.manifest.files[file]
         files = {f"raw/{name}.{side}.json": encode(each, indent=0) for side, each in case.recordings.items()}
         files[f"raw/{name}.scenario.json"] = encode(case.scenario)
         files[f"raw/{name}.comparison.json"] = encode(case.comparison)
         files[f"raw/{name}.film.json"] = encode(case.film, indent=-1)
-        self.write({f"report/{path}": content for path, content in pictures.items()} | files)
+        self._add({f"report/{path}": content for path, content in pictures.items()} | files)
 
     def reduction(self) -> Reduction | None:
         return read_json(self.path / REDUCTION, Reduction) if self.has(REDUCTION) else None
