@@ -12,6 +12,7 @@ from contextlib import closing
 
 import psutil
 import pytest
+from repository import Repository
 from support import wait_for
 
 from twintrace.api.activity import list_activity
@@ -67,7 +68,8 @@ def test_watch_shows_progress_times_out_and_ends_with_the_run(twintrace):
 
 
 def test_a_killed_run_is_stale_once_all_that_it_started_has_gone(twintrace):
-    bench = twintrace.start("bench", f"setsid sh -c 'echo $$ > pid; {WAITING}' & {WAITING}", "true")
+    # Without our environment, and in a session of its own, it escapes the guard.
+    bench = twintrace.start("bench", f"env -i setsid sh -c 'echo $$ > pid; {WAITING}' & {WAITING}", "true")
     item = running()
     survivor = psutil.Process(
         int(wait_for(lambda: (twintrace.folder / "pid").exists() and (twintrace.folder / "pid").read_text()))
@@ -190,6 +192,28 @@ def test_prune_takes_a_jobs_folder_once_and_nothing_that_is_not_named_for_it(twi
         Record(source="daemon.jobs-json", id="j", kind="run", state="failed", created_at="2020", artifacts=logs)
     )
     assert data(twintrace("runs", "prune", "--apply"))["artifact_count"] == 1
+    assert [file.exists() for file in files] == [False, False, True, True]
+
+
+def test_prune_takes_a_task_once_its_worktree_is_closed(twintrace):
+    (repository := Repository(twintrace.folder)).commit({"app.txt": "broken"})
+    task = data(twintrace("agent-task", "run", "--", "touch", "new.txt"))["id"]
+    assert data(twintrace("runs", "prune", "--older-than", "1ms", "--apply"))["count"] == 0
+    assert twintrace("worktree", "close", task).returncode == 0
+    assert data(twintrace("runs", "prune", "--apply"))["count"] == 0
+    assert task in data(twintrace("runs", "prune", "--older-than", "1ms", "--apply"))["ids"]
+    assert (list(data_folder().glob("tasks/*")), records.latest("worktree.provider")) == ([], [])
+    assert "new.txt" in repository.git("ls-tree", f"twintrace/{task}")
+
+
+def test_prune_takes_old_files_that_no_record_names(twintrace):
+    names = [f"{folder}/{age}.json" for age in ("old", "new") for folder in ("work", "runners/lab/deliveries")]
+    files = [data_folder() / name for name in names]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+        os.utime(file, (0, 0) if file.stem == "old" else None)
+    assert data(twintrace("runs", "prune", "--older-than", "1ms", "--apply"))["artifact_count"] == 2
     assert [file.exists() for file in files] == [False, False, True, True]
 
 

@@ -1,8 +1,6 @@
 """The records of commands that did work, and what those kept."""
 
 import os
-import shutil
-import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,14 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace.host import owners, records
-from twintrace.host.places import data_folder
 from twintrace.model.errors import InvalidError
-from twintrace.model.records import ACTIVE, Record, Reference, Source
+from twintrace.model.records import Record, Reference, Source
 
 Json = dict[str, Any]
 
-_RUNS: Source = "observation.sqlite"
-_MOST_FILES = 200
+RUNS: Source = "observation.sqlite"
+MOST_LISTED = 200
 
 
 def _row(run: Record) -> Json:
@@ -39,13 +36,13 @@ def list_runs(limit: int = 20, kind: str | None = None) -> Json:
         AND (?2 IS NULL OR json_valid(body) AND json_extract(body, '$.kind') = ?2)
         ORDER BY sort_at DESC, id DESC LIMIT ?3"""
     with records.reading() as store:
-        rows = store.execute(query, (_RUNS, kind, limit)).fetchall()
+        rows = store.execute(query, (RUNS, kind, limit)).fetchall()
         runs = [records.as_it_is(store, records.record_from(*row)) for row in rows]
     return {"command": "runs.list", "count": len(runs), "runs": [_row(run) | {"command": run.command} for run in runs]}
 
 
 def _find(identifier: str) -> Record:
-    if not (run := records.get(_RUNS, identifier.encode(errors="replace").decode())):
+    if not (run := records.get(RUNS, identifier.encode(errors="replace").decode())):
         raise InvalidError(f"no run has the id `{identifier}`; `twintrace runs list` lists them")
     return run
 
@@ -59,7 +56,7 @@ def show_run(identifier: str) -> Json:
     }
 
 
-def _path_of(reference: Reference) -> Path | None:
+def path_of(reference: Reference) -> Path | None:
     parts = urlsplit(reference.uri)
     return Path(os.fsdecode(unquote_to_bytes(parts.path))) if parts.scheme == "file" else None
 
@@ -74,9 +71,9 @@ def run_artifacts(identifier: str) -> Json:
     """A run folder belongs to its project, and may since have been written by a later run."""
     artifacts = []
     for reference in _find(identifier).artifacts:
-        path = _path_of(reference)
-        files = list(islice(_files_in(path), _MOST_FILES + 1)) if path else []
-        found = {"exists": bool(path and path.exists()), "files": files[:_MOST_FILES], "more": len(files) > _MOST_FILES}
+        path = path_of(reference)
+        files = list(islice(_files_in(path), MOST_LISTED + 1)) if path else []
+        found = {"exists": bool(path and path.exists()), "files": files[:MOST_LISTED], "more": len(files) > MOST_LISTED}
         artifacts.append(msgspec.to_builtins(reference) | found)
     return {"command": "runs.artifacts", "id": identifier, "artifacts": artifacts}
 
@@ -88,46 +85,8 @@ def reconcile_runs() -> Json:
         return replace(run, state="stale", finished_at=records.timestamp()) if records.is_abandoned(run) else None
 
     changed = []
-    for run in records.latest(_RUNS, active=True):
-        if run.state == "stale" and records.change(_RUNS, run.id, closed):
+    for run in records.latest(RUNS, active=True):
+        if run.state == "stale" and records.change(RUNS, run.id, closed):
             owners.forget(run.owner)
             changed.append(run.id)
     return {"command": "runs.reconcile", "count": len(changed), "reconciled": changed}
-
-
-def _kept_by(record: Record) -> Iterator[Path]:
-    """What twintrace made for this record alone. A run folder is the user's, and so is anything not named for it."""
-    for reference in record.artifacts:
-        path = _path_of(reference)
-        if path and reference.kind == "artifacts" and path.name == record.id:
-            yield path
-        elif path and record.source != _RUNS and path.is_relative_to(data_folder()):
-            yield from islice((each for each in (*reversed(path.parents), path) if each.stem == record.id), 1)
-
-
-def prune_runs(older_than_seconds: float = 30 * 86400, *, apply: bool = False) -> Json:
-    """Forgets the runs and daemon jobs that ended that long ago, with what they kept. Without `apply`, only says so."""
-    limit = records.timestamp(int((time.time() - min(older_than_seconds, 10**9)) * 1000))
-    query = f"SELECT {records.COLUMNS} FROM records WHERE source IN (?, 'daemon.jobs-json') AND sort_at < ?"
-    with records.reading() as store:
-        rows = store.execute(query, (_RUNS, limit)).fetchall()
-        old = [each for row in rows if (each := records.as_it_is(store, records.record_from(*row))).state not in ACTIVE]
-    kept = {path for record in old for path in _kept_by(record) if os.path.lexists(path)}
-    if apply:
-        # Files first: a record without them says so, but files without a record could never be pruned.
-        for path in kept:
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-        with records.writing() as store:
-            store.executemany(
-                "DELETE FROM records WHERE source = ? AND id = ?", [(each.source, each.id) for each in old]
-            )
-        for record in old:
-            if record.state == "stale" and not owners.is_alive(record.owner):
-                owners.forget(record.owner)
-    return {
-        "command": "runs.prune",
-        "applied": apply,
-        "count": len(old),
-        "artifact_count": len(kept),
-        "ids": [each.id for each in old[:_MOST_FILES]],
-    }

@@ -21,7 +21,7 @@ def runs() -> None:
 
 
 @runs.command("list")
-@click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True)
+@click.option("--limit", type=click.IntRange(1, 10**9), default=20, show_default=True, help="How many runs.")
 @click.option("--kind", help="Only those of one command, such as trace.")
 @plain_printer_options
 def list_all(limit: int, kind: str | None, printer: Printer) -> None:
@@ -65,7 +65,7 @@ def artifacts(identifier: str, printer: Printer) -> None:
 @runs.command()
 @plain_printer_options
 def reconcile(printer: Printer) -> None:
-    """Store as stale the runs whose processes have gone."""
+    """Mark as stale the runs whose processes have gone."""
     printer.perform(
         api.reconcile_runs,
         "reconcile",
@@ -74,16 +74,15 @@ def reconcile(printer: Printer) -> None:
 
 
 @runs.command()
-@click.option("--older-than", metavar="DURATION", default="30d", show_default=True)
+@click.option("--older-than", metavar="DURATION", default="30d", show_default=True, help="The age from which they go.")
 @click.option("--apply/--dry-run", default=False, help="Delete, or only say what would go.  [default: dry run]")
 @plain_printer_options
 def prune(older_than: str, apply: bool, printer: Printer) -> None:
-    """Forget old runs and jobs, with the artifacts that they kept. Run folders stay."""
+    """Forget old runs, jobs and agent tasks. The artifacts that they kept go too, and run folders stay."""
+    from twintrace.api.pruning import prune_runs
 
     def lines(result: dict[str, Any]) -> list[str]:
         what = f"{counted(result['count'], 'record')} and {counted(result['artifact_count'], 'kept artifact')}"
         return [f"Removed {what}." if apply else f"--apply would remove {what}."]
 
-    printer.perform(
-        lambda: api.prune_runs(parse_duration(older_than, "--older-than"), apply=apply), "prune", text=lines
-    )
+    printer.perform(lambda: prune_runs(parse_duration(older_than, "--older-than"), apply=apply), "prune", text=lines)

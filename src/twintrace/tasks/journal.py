@@ -67,7 +67,7 @@ def as_text(text: str) -> str:
 @contextmanager
 def holding(series: str) -> Iterator[None]:
     """One command at a time works on a series and its worktree."""
-    with lock(places.task_path(f"{series}.lock")) as had:
+    with lock(places.lock_path(series)) as had:
         # After a kill, the lock is free a moment before the agent has ended.
         if not had or any(record.state in ACTIVE for record in series_records(series)):
             raise InvalidError(f"{series} is still at work; wait for it, or use `twintrace agent-task cancel`")

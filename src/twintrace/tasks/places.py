@@ -39,6 +39,15 @@ def task_path(name: str) -> Path:
     return data_folder() / "tasks" / quote(name, safe="")
 
 
+def lock_path(series: str) -> Path:
+    return task_path(f"{series}.lock")
+
+
+def files_of_series(series: str) -> list[Path]:
+    """What its attempts share, such as the lock and the gate."""
+    return list(lock_path(series).parent.glob(f"{quote(series, safe='')}.*"))
+
+
 def worktree_home(series: str) -> Path:
     return data_folder() / "task-worktrees" / series
 
