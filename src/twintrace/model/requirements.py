@@ -1,4 +1,4 @@
-"""What a scenario says must hold. `docs/requirements.md` gives the rule of each kind."""
+"""What a scenario says must hold. `docs/checks.md` gives the rule of each kind."""
 
 import re
 from typing import Annotated, Literal
