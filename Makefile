@@ -35,7 +35,7 @@ format: node_modules/.done
 	$(BIN)/ruff check --fix .
 	$(NODE) node_modules/.bin/biome check --write
 
-bench: setup programs $(CORPUS) $(REAL_BUGS)
+bench: setup programs $(CORPUS) $(REAL_BUGS) $(LIBRARIES)
 	$(BIN)/python bench
 
 bench-smoke: setup
@@ -44,7 +44,9 @@ bench-smoke: setup
 site: setup
 	$(BIN)/python scripts/site/build.py site
 
+# As `pip install` does. Where Python may not write bytecode itself, every command would compile its modules again.
 setup: $(AGENT) browser
+	@$(BIN)/python -m compileall -q src
 
 browser: .venv/.done
 	@sh scripts/install-browser.sh $(BIN)
@@ -58,7 +60,7 @@ programs: browser
 	.tools/bin/pip install --quiet uv
 
 .venv/.done: pyproject.toml uv.lock | $(UV)
-	$(UV) sync --locked --quiet
+	$(UV) sync --locked --quiet --compile-bytecode
 	@touch $@
 
 node_modules/.done: package-lock.json | .venv/.done

@@ -154,6 +154,25 @@ def test_a_long_film_is_thinned_throughout_but_not_near_a_failure(browser, monke
     assert set(range(2656, 3000, 16)) <= set(times)
 
 
+def test_with_a_gap_a_movement_keeps_its_last_frame_and_all_those_near_a_failure(browser):
+    html = """<button>Go</button><script>$("button").onclick = () => {
+      const fade = () => document.body.animate({ background: ["red", "blue"] }, { duration: 400, fill: "both" });
+      fade(); setTimeout(fade, 1600); $("button").remove();
+    }</script>"""
+    whole, thinned = (
+        browser.play(html, GO, timing={"settleMs": 3000}, job={"shoot": shoot}).frames
+        for shoot in (Shoot(), Shoot(vital_ms=(1800,), gap_ms=96))
+    )
+    assert [frame.t_ms for frame in thinned if frame.t_ms < 1600] == [0, 0, 96, 192, 288, 384, 400]
+    assert [frame for frame in thinned if frame.t_ms >= 1600] == [frame for frame in whole if frame.t_ms >= 1600]
+    assert all(frame in whole for frame in thinned)
+
+
+@pytest.mark.parametrize(("steps", "step_ms", "gap"), [(128, 16, 0), (129, 16, 32), (9000, 16, 96), (9000, 250, 0)])
+def test_only_a_long_film_has_gaps(steps, step_ms, gap):
+    assert camera.gap_for(steps, step_ms) == gap
+
+
 def test_a_caret_does_not_blink_in_a_film(browser):
     html = "<input><script>setInterval(() => { for (const end = Date.now() + 150; Date.now() < end; ); }, 100)</script>"
     played = browser.play(html, act(0, "focus", "input"), timing={"settleMs": 3000}, job={"shoot": Shoot()})

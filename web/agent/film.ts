@@ -6,12 +6,13 @@ import { pointer, usedControls } from "./landing";
 import { layerSights } from "./layers";
 import type { Glimpse, Shape } from "./model.generated";
 import { called } from "./naming";
-import { page, run, settings } from "./run";
+import { now, page, run, settings } from "./run";
 import { observedMatches } from "./targets";
 
 let posedAs = "";
 let layers: Element[] = [];
 let layersOf = -1;
+let pace = { gapMs: 0, vital: [] as [number, number][] };
 let steadyCaret: CSSStyleSheet | undefined;
 
 function glimpse(inPassing: boolean): Glimpse {
@@ -51,6 +52,13 @@ function holdCaret(): void {
   if (!document.adoptedStyleSheets.includes(steadyCaret)) document.adoptedStyleSheets.push(steadyCaret);
 }
 
+/** Whether the page as it is now would still be showing when the film is next due a picture. */
+export function isDue(nextStep: number): boolean {
+  const [{ gapMs, vital }, time] = [pace, now()];
+  if (!gapMs || vital.some(([start, end]) => start < nextStep && time <= end)) return true;
+  return Math.ceil(nextStep / gapMs) > Math.ceil(time / gapMs);
+}
+
 export async function pose(when: "in passing" | "at rest"): Promise<void> {
   const look = `${page.version} ${page.epoch}`;
   const changed =
@@ -59,5 +67,5 @@ export async function pose(when: "in passing" | "at rest"): Promise<void> {
   posedAs = look;
   holdCaret();
   const inPassing = when === "in passing";
-  await ask({ about: "pose", actionsDone: run.action + 1, changed, inPassing, glimpse: glimpse(inPassing) });
+  pace = await ask({ about: "pose", actionsDone: run.action + 1, changed, inPassing, glimpse: glimpse(inPassing) });
 }

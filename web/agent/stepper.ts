@@ -2,7 +2,7 @@
 import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
 import { ask } from "./asking";
 import { awaitChores, hasChores } from "./chores";
-import { pose } from "./film";
+import { isDue, pose } from "./film";
 import { isSettled, LONGEST_FLIGHT_MS, noteScriptedChange } from "./flight";
 import { layoutChanged, realFrame } from "./frames";
 import { deliverMessages, hasMessages } from "./messages";
@@ -10,11 +10,10 @@ import { microtasksDone, nextTask, realNow, sleep } from "./natives";
 import { sample } from "./recorder";
 import { hasRequests, tendRequests } from "./requests";
 import { escaped, now, PROBE_MS, page, Refusal, run, settings } from "./run";
-import { afterTimer, fire, nextTimer } from "./timers";
+import { afterTimer, FRAME_MS, fire, nextTimer } from "./timers";
 
 const MOST_ROUNDS = 12;
 const MOST_TURNS = 1000;
-const WALL_POLL_MS = 8;
 const LONGEST_TASK_MS = 50;
 const IDLE_STEP_MS = 250;
 
@@ -119,18 +118,22 @@ function nextStop(limit: number, stepMs = settings.stepMs): number {
   return Math.min(limit, Math.max(run.time + stepMs, moving ? run.time : (nextTimer()?.due ?? limit)));
 }
 
+/** A frame costs the page several times what a sample does, so a page at rest is sampled without one. */
+async function stepInRealTime(to: number, isWatched: boolean): Promise<void> {
+  const left = to - now();
+  // Whatever ran here would add to the work that is being timed.
+  if (settings.timingOnly) await sleep(isWatched || settings.routing ? Math.min(FRAME_MS, left) : left);
+  else if (left > FRAME_MS && (page.needsFrame || runningAnimations().length)) await realFrame();
+  else await sleep(Math.min(FRAME_MS, left));
+  if (hasRequests()) await tendRequests();
+  sample();
+}
+
 /** Goes on to the time `to`. It stops early once `done`. */
-export async function advance(to: number, done = () => false): Promise<void> {
-  while (now() < to && !done() && !page.leaving) {
-    if (settings.mode === "wall") {
-      // Frames that are only there to be sampled would add to the work that is being timed.
-      await (to - now() > 2 * WALL_POLL_MS && !settings.timingOnly
-        ? realFrame()
-        : sleep(Math.min(WALL_POLL_MS, to - now())));
-      if (hasRequests()) await tendRequests();
-      sample();
-    } else await step(nextStop(to));
-    if (settings.filming) await pose("in passing");
+export async function advance(to: number, done?: () => boolean): Promise<void> {
+  while (now() < to && !done?.() && !page.leaving) {
+    await (settings.mode === "wall" ? stepInRealTime(to, !!done) : step(nextStop(to)));
+    if (settings.filming && isDue(settings.mode === "wall" ? now() + FRAME_MS : nextStop(to))) await pose("in passing");
   }
 }
 

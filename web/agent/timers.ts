@@ -23,7 +23,7 @@ export interface Timer {
   isResponse?: boolean;
 }
 
-const FRAME_MS = 16;
+export const FRAME_MS = 16;
 const functions = {
   timeout: ["setTimeout", "clearTimeout"],
   interval: ["setInterval", "clearInterval"],

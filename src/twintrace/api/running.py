@@ -50,6 +50,7 @@ class RunOptions:
     spans: Sequence[str] = ()
     phases: Sequence[str] = ()
     screenshots: bool = True
+    every_frame: bool = False
 
     def span_definitions(self, stated: Sequence[SpanDefinition] = ()) -> list[SpanDefinition]:
         try:
@@ -87,9 +88,10 @@ def run(
     spans: Sequence[str] = (),
     phases: Sequence[str] = (),
     screenshots: bool = True,
+    every_frame: bool = False,
     access: Access = Access(),
 ) -> RunResult:
-    options = RunOptions(mode, allowlist, spans, phases, screenshots)
+    options = RunOptions(mode, allowlist, spans, phases, screenshots, every_frame)
     scenario = options.applied_to(load_scenario(scenario_path))
     builds = resolve_builds(baseline, candidate, access)
     allowlist = allowlist_for(scenario, builds, allowlist)
@@ -102,7 +104,7 @@ def run(
         record.progress = "starting the builds"
         with staged(builds, scenario.timing.mode, allowlist, access) as stage:
             record.progress = f"replaying {scenario.id}"
-            played = stage.play(scenario, screenshots=screenshots)
+            played = stage.play(scenario, screenshots=screenshots, every_frame=every_frame)
         if holds_suite(out):
             folder.notes += remove_suite(out)
         save_run(folder, played, stage, builds, scenario_path, [*options.words(), *access.words()])

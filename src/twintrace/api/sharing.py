@@ -84,7 +84,8 @@ class SharedStage:
         words = [*self.options.words(), *replace(self.access, browser=entry.browser).words()]
         with RunFolder(Path(entry.folder)).locked(create=True) as folder:
             folder.check_usable()
-            played = stage.play(scenario, screenshots=self.options.screenshots, film_passes=False)
+            screenshots, every_frame = self.options.screenshots, self.options.every_frame
+            played = stage.play(scenario, screenshots=screenshots, film_passes=False, every_frame=every_frame)
             save_run(folder, played, stage, self.builds, member.path, words)
             entry.report = str(write_report(folder, {"original": played.case}))
         comparison = played.case.comparison

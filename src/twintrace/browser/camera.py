@@ -1,5 +1,10 @@
-"""Decides which of a page's poses become pictures. That is all that differ, until a film would grow too large."""
+"""Decides which of a page's poses become pictures.
 
+A picture costs the browser fifty times what a step does. So a short scenario is filmed at every step, and a long one
+only around its failures; elsewhere, its movements get every second to sixth step, and always their last.
+"""
+
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +14,8 @@ from twintrace.model.survey import Glimpse
 
 MOST_PICTURES = 5000
 MOST_BYTES = 64 * 1024 * 1024
+_STEPS_FILMED = 128
+_LONGEST_GAP_MS = 100
 _LARGE_PICTURE_BYTES = 256 * 1024
 _AROUND_VITAL_MS = 250
 _HEAD_START = 0.25
@@ -19,12 +26,21 @@ class Shoot:
     length_ms: float = 0
     vital_ms: tuple[float, ...] = ()
     """Times at which no picture may be spared."""
-    brief: bool = False
-    """Other movements are not filmed."""
+    gap_ms: float = 0
+    """Elsewhere, movement gets one picture in this time. All builds share the grid, so their pictures compare."""
 
     @property
     def last_ms(self) -> float:
         return max(self.vital_ms, default=0)
+
+    @property
+    def vital_spans(self) -> list[tuple[float, float]]:
+        return [(vital - _AROUND_VITAL_MS, vital + _AROUND_VITAL_MS) for vital in self.vital_ms]
+
+
+def gap_for(steps: int, step_ms: float) -> float:
+    stride = min(math.ceil(steps / _STEPS_FILMED), _LONGEST_GAP_MS // step_ms)
+    return stride * step_ms if stride > 1 else 0
 
 
 class Frame(NamedTuple):
@@ -39,6 +55,8 @@ class Frame(NamedTuple):
 class Camera:
     def __init__(self, engine: Engine, shoot: Shoot) -> None:
         self.frames: list[Frame] = []
+        self.pace = {"gapMs": shoot.gap_ms, "vital": shoot.vital_spans}
+        """The answer to a pose, from which the page knows when it need not stop."""
         self._engine = engine
         self._shoot = shoot
         self._pictures = self._bytes = 0
@@ -69,6 +87,4 @@ class Camera:
         """The allowance grows with time, so that a long film is thinned throughout and not cut short."""
         allowance = _HEAD_START + (1 - _HEAD_START) * min(1, t_ms / max(1, self._shoot.length_ms))
         spent = max(self._pictures / MOST_PICTURES, self._bytes / MOST_BYTES)
-        return (spent < allowance and not self._shoot.brief) or any(
-            abs(t_ms - vital) <= _AROUND_VITAL_MS for vital in self._shoot.vital_ms
-        )
+        return spent < allowance or any(start <= t_ms <= end for start, end in self._shoot.vital_spans)

@@ -114,6 +114,7 @@ class Playback:
                 self.router.keep(number, stub)
             case commands.Pose() as pose:
                 self.camera.take(pose, reply.now)
+                return self.camera.pace
             case None:
                 self._loads.check()
         return None

@@ -4,7 +4,7 @@ import hashlib
 from concurrent.futures import Future
 from dataclasses import dataclass
 
-from twintrace.browser.camera import Shoot
+from twintrace.browser.camera import Shoot, gap_for
 from twintrace.browser.playback import Site
 from twintrace.browser.replay import Job, Replay, ReplayJob, varied
 from twintrace.host.pool import Pool
@@ -35,7 +35,15 @@ class Stage:
         checks = enabled_checks(scenario)
         return self.pool.submit(ReplayJob(scenario, self.sites[side], checks & {only} if only else checks))
 
-    def play(self, scenario: Scenario, *, screenshots: bool, about: str = "", film_passes: bool = True) -> Played:
+    def play(
+        self,
+        scenario: Scenario,
+        *,
+        screenshots: bool,
+        about: str = "",
+        film_passes: bool = True,
+        every_frame: bool = False,
+    ) -> Played:
         """Replays and judges every build. The fingerprint `about` leads, if there are several failures."""
         started = {side: self.start(side, scenario) for side in self.sites}
         replays = {side: replay.result() for side, replay in started.items()}
@@ -52,17 +60,23 @@ class Stage:
         )
         is_wanted = screenshots and (film_passes or comparison.exit_code)
         if is_wanted and all(replay.can_be_repeated for replay in replays.values()):
-            self._film(played, brief=not film_passes)
+            self._film(played, brief=not film_passes, every_frame=every_frame)
         return played
 
-    def _film(self, played: Played, *, brief: bool) -> None:
+    def _film(self, played: Played, *, brief: bool, every_frame: bool) -> None:
         """In replays of their own, so that taking pictures cannot change a verdict."""
         case, comparison = played.case, played.case.comparison
         scenario, checks = case.scenario, enabled_checks(case.scenario)
+        marks = [
+            event for each in case.recordings.values() for event in each.timeline if event.source in ("run", "action")
+        ]
+        length = max((event.t_ms for event in marks), default=0)
+        # Time jumps while nothing moves, so the clock's steps are about the pictures that a whole film would take.
+        steps = max((event.data["tick"] for event in marks), default=0)
         shoot = Shoot(
-            length_ms=max(_length(recording) for recording in case.recordings.values()),
+            length_ms=length,
             vital_ms=tuple(violation.shown_at[1] for _, violation in comparison.findings),
-            brief=brief,
+            gap_ms=0 if every_frame else length if brief else gap_for(steps, scenario.timing.step_ms),
         )
         jobs: dict[Track, ReplayJob] = {
             side: ReplayJob(scenario, site, checks, shoot) for side, site in self.sites.items()
@@ -88,10 +102,6 @@ def _check_one_browser(browsers: list[BrowserIdentity]) -> None:
     """Workers are compared when they join, but one may be upgraded after that."""
     if len(versions := sorted({browser.version for browser in browsers})) > 1:
         raise InvalidError(f"the browser changed during the run, which used {' and '.join(versions)}; run it again")
-
-
-def _length(recording: Recording) -> float:
-    return max((event.t_ms for event in recording.timeline if event.source in ("run", "action")), default=0)
 
 
 def _course(recording: Recording) -> list[tuple[str, object]]:

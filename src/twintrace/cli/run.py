@@ -78,6 +78,7 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 @click.option("--span", "spans", multiple=True, metavar="ID:FROM:TO", help="A span of the timeline to measure.")
 @click.option("--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="The next milestone.")
 @click.option("--no-screenshots", is_flag=True, help="Take no pictures.")
+@click.option("--every-frame", is_flag=True, help="Film every step of a long scenario too, which takes longer.")
 @access_options
 @delivery_options
 def run(
@@ -97,6 +98,7 @@ def run(
     spans: tuple[str, ...],
     phases: tuple[str, ...],
     no_screenshots: bool,
+    every_frame: bool,
     access: Access,
     delivery: Delivery,
 ) -> None:
@@ -126,7 +128,7 @@ def run(
         from twintrace.api.suites import DEFAULT_OUT, Suite
         from twintrace.cli.suite import run_on_changes, run_once
 
-        options = api.RunOptions(mode, keys, spans, phases, not no_screenshots)
+        options = api.RunOptions(mode, keys, spans, phases, not no_screenshots, every_frame)
         suite = Suite(
             scenarios, candidate, baseline, out or DEFAULT_OUT, engines, keyword or "", shard, options, access
         )
@@ -141,6 +143,7 @@ def run(
         spans=spans,
         phases=phases,
         screenshots=not no_screenshots,
+        every_frame=every_frame,
         access=access,
     )
     delivery.deliver(result, result.folder, lambda: print_result(result, as_json=delivery.as_json))

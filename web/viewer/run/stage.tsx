@@ -108,7 +108,7 @@ export function Stage({ player, pictures: every }: { player: Player; pictures: s
   const isCompared = mode === "difference" && reels.length > 1;
 
   function pane(reel: Reel, place: number) {
-    const { glimpse } = shotAt(reel, moment);
+    const { glimpse, moment: taken } = shotAt(reel, moment);
     const showsDifference = isCompared && reel !== main;
     const layers = (showsDifference ? reels : [reel]).map((each) => ({
       address: addressAt(each, moment),
@@ -140,7 +140,8 @@ export function Stage({ player, pictures: every }: { player: Player; pictures: s
           {!showsDifference && (
             <Recorded
               glimpse={glimpse}
-              targets={targetsAt(reel, moment)}
+              // A long film skips steps, and a rectangle belongs with the picture that it is drawn over.
+              targets={targetsAt(reel, layers[0]?.address ? taken : moment)}
               lens={lens}
               full={!layers[0]?.address}
               named={[...(reel === main ? [] : namesInDrawing), ...(onShow?.measure ? [] : ["focus"])]}

@@ -290,7 +290,7 @@ class Chromium(ChromiumInput):
         )
 
     def work_done(self) -> dict[str, float]:
-        self._call("Performance.enable")
+        self._call("Performance.enable", timeDomain="threadTicks")
         seconds = {each["name"]: each["value"] for each in self._call("Performance.getMetrics")["metrics"]}
         return {"task-ms": seconds["TaskDuration"] * 1000, "script-ms": seconds["ScriptDuration"] * 1000}
 
