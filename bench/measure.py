@@ -4,17 +4,31 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+HEADING = "| Feature | Input | twintrace | Peer or floor | | Ratio |\n|---|---|---|---|---|---|"
+
 
 class Row(NamedTuple):
-    work: str
+    """Less is better in every row."""
+
+    feature: str
+    input: str
     ours: float
     beside: str
     theirs: float
     unit: str = "s"
+
+    def __str__(self) -> str:
+        ours, theirs = (f"{_rounded(figure, 3)} {self.unit}".strip() for figure in (self.ours, self.theirs))
+        ratio = _rounded(self.ours / self.theirs, 2) if self.theirs else "-"
+        return f"| {self.feature} | {self.input} | {ours} | {self.beside} | {theirs} | {ratio} |"
+
+
+def _rounded(figure: float, digits: int) -> str:
+    return f"{float(f'{figure:.{digits}g}'):,g}"
 
 
 def seconds(work: Callable[[], object], runs: int) -> float:
@@ -34,10 +48,3 @@ def twintrace(*arguments: object, says: str = "") -> str:
     if says not in result.stdout:
         sys.exit(f"{command} did not say {says!r}:\n{result.stdout}{result.stderr}")
     return result.stdout
-
-
-def print_table(rows: Iterable[Row]) -> None:
-    print("| Work | twintrace | Beside | | Ratio |\n|---|---|---|---|---|")
-    for work, ours, beside, theirs, unit in rows:
-        ratio = f"{ours / theirs:.3g}" if theirs else "-"
-        print(f"| {work} | {ours:.4g} {unit} | {beside} | {theirs:.4g} {unit} | {ratio} |", flush=True)

@@ -1,4 +1,4 @@
-"""`run` and `reduce` on the demo's scenario: 14 actions over 5.3 s."""
+"""`run` and `reduce` on the demo, and on a longer scenario and a heavier page."""
 
 import json
 import shutil
@@ -20,16 +20,18 @@ from twintrace.browser.agent import PageOptions
 from twintrace.browser.builds import Build, served
 from twintrace.browser.engines.find import find_chromium
 from twintrace.browser.opening import open_stage
+from twintrace.model.runs import BrowserName
 
 SESSION, GOOD, BROKEN = DEMO / "session.json", DEMO / "baseline", DEMO / "candidate"
 PEERS = {"real": "Playwright, real time", "clock": "Playwright, `page.clock`"}
+FOURTEEN = "The demo: 14 actions over 5.3 s"
 
 
 @contextmanager
-def warm_replays(scenario_path: Path, folder: Path) -> Iterator[Callable[[], None]]:
+def warm_replays(scenario_path: Path, folder: Path, browser: BrowserName = "chromium") -> Iterator[Callable[[], None]]:
     scenario = load_scenario(scenario_path)
-    builds = {"candidate": Build("build", folder)}
-    with open_stage(builds, mode="controlled", options=PageOptions(tuple(scenario.state_keys)), workers=1) as stage:
+    builds, options = {"candidate": Build("build", folder)}, PageOptions(tuple(scenario.state_keys))
+    with open_stage(builds, mode="controlled", options=options, browser=browser, workers=1) as stage:
 
         def replay() -> None:
             if stopped := stage.start("candidate", scenario).result().recording.invalid:
@@ -44,36 +46,69 @@ def replay_seconds(scenario_path: Path, folder: Path, runs: int) -> float:
         return seconds(replay, runs)
 
 
-def peer_seconds(scenario_path: Path, folder: Path, timing: str) -> float:
+def peer_seconds(scenario_path: Path, folder: Path, timing: str, runs: int = 3) -> float:
     with (
         served(Build("build", folder)) as url,
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=find_chromium()) as browser,
     ):
         scenario = json.loads(scenario_path.read_text())
-        return seconds(partial(playwright_script.play, browser, scenario, url, timing == "clock"), 3)
+        return seconds(partial(playwright_script.play, browser, scenario, url, timing == "clock"), runs)
 
 
-def run_command(work: Path, candidate: Path = BROKEN, scenario: Path = SESSION, baseline: Path = GOOD) -> None:
+def peer_command_seconds(work: Path, scenario: Path, builds: tuple[Path, Path], timing: str, runs: int) -> float:
+    """The whole script on both builds, with a picture after each action."""
+    with served(Build("good", builds[0])) as good, served(Build("broken", builds[1])) as broken:
+        script = [sys.executable, playwright_script.__file__, timing, scenario, find_chromium(), work, good, broken]
+        return seconds(partial(subprocess.run, script, check=True), runs)
+
+
+def run_command(
+    work: Path, candidate: Path = BROKEN, scenario: Path = SESSION, baseline: Path = GOOD, *more: str
+) -> None:
     verdict = "PASS" if candidate == baseline else "REGRESSION"
-    twintrace("run", scenario, "--baseline", baseline, "--candidate", candidate, "--out", work / "run", says=verdict)
+    sides = ("--baseline", baseline, "--candidate", candidate)
+    twintrace("run", scenario, *sides, "--out", work / "run", *more, says=verdict)
 
 
-def one_replay(work: Path) -> Iterator[Row]:
-    ours = replay_seconds(SESSION, BROKEN, 30)
-    for timing, peer in PEERS.items():
-        yield Row("One replay, browser open", ours, peer, peer_seconds(SESSION, BROKEN, timing))
+def beside_playwright(work: Path, given: str, scenario: Path, builds: tuple[Path, Path], runs: int) -> Iterator[Row]:
+    """It leaves the run, filmed, in `work`."""
+    good, broken = builds
+    ours = replay_seconds(scenario, broken, 3 * runs)
+    yield Row("One replay", given, ours, PEERS["clock"], peer_seconds(scenario, broken, "clock"))
+    theirs = peer_command_seconds(work, scenario, builds, "clock", runs)
+    for options in (["--no-screenshots"], []):
+        ours = seconds(partial(run_command, work, broken, scenario, good, *options), runs)
+        yield Row(f"`{' '.join(['run', *options])}`", given, ours, f"{PEERS['clock']}, a picture an action", theirs)
 
 
-def commands(work: Path) -> Iterator[Row]:
-    run = seconds(partial(run_command, work), 5)
-    reduce = seconds(partial(twintrace, "reduce", work / "run", says="From 14 actions to 4 "), 5)
-    with served(Build("good", GOOD)) as good, served(Build("broken", BROKEN)) as broken:
-        for timing, peer in PEERS.items():
-            script = [sys.executable, playwright_script.__file__, timing, SESSION, find_chromium(), work, good, broken]
-            theirs = seconds(partial(subprocess.run, script, check=True), 3 if timing == "clock" else 1)
-            yield Row("`run`: two builds, pictures, report", run, f"{peer}: two builds, pictures", theirs)
-    yield Row("`reduce`: 14 actions to 4, confirmed", reduce, "`run`", run)
+def reducing(work: Path, given: str, scenario: Path, actions: int, runs: int) -> Row:
+    """The peer is given the answer, and only repeats it as often as we had to try or confirm something."""
+    ours = seconds(partial(twintrace, "reduce", work / "run", says=f"From {actions} actions to 4 "), runs)
+    result = json.loads((work / "run/reduction.json").read_text())
+    replays = result["attempts"] + sum(
+        result[f"{each}Reproduction"]["runs"] for each in ("original", "reduced", "baseline")
+    )
+    theirs = replays * peer_seconds(work / "run/reduced.scenario.json", BROKEN, "clock")
+    return Row(
+        "`reduce`",
+        given,
+        ours,
+        f"{PEERS['clock']}: the 4 actions, once for each of {replays} attempts and closing runs",
+        theirs,
+    )
+
+
+def demo(work: Path) -> Iterator[Row]:
+    rows = list(beside_playwright(work, FOURTEEN, SESSION, (GOOD, BROKEN), 5))
+    yield from rows
+    yield rows[0]._replace(beside=PEERS["real"], theirs=peer_seconds(SESSION, BROKEN, "real", 1))
+    theirs = peer_command_seconds(work, SESSION, (GOOD, BROKEN), "real", 1)
+    yield rows[-1]._replace(beside=f"{PEERS['real']}, a picture an action", theirs=theirs)
+    yield reducing(work, FOURTEEN, SESSION, 14, 3)
+    ours = seconds(partial(twintrace, "replay", work / "run", says="REGRESSION"), 3)
+    theirs = peer_command_seconds(work, work / "run/reduced.scenario.json", (GOOD, BROKEN), "clock", 3)
+    yield Row("`replay`", "The demo's 4 reduced actions", ours, f"{PEERS['clock']}, a picture an action", theirs)
 
 
 def scale(work: Path) -> Iterator[Row]:
@@ -83,6 +118,8 @@ def scale(work: Path) -> Iterator[Row]:
     session["actions"] = [{**action, "at": action["at"] + 5300 * number} for number in range(10) for action in lap]
     long = work / "long.json"
     long.write_text(json.dumps(session))
+    yield from beside_playwright(work, "140 actions over 53 s", long, (GOOD, BROKEN), 1)
+    yield reducing(work, "140 actions over 53 s", long, 140, 1)
 
     heavy = {}
     row = "<div><span>Row {0}</span> <a href='#{0}'>Open {0}</a> <button>Edit {0}</button></div>"
@@ -90,21 +127,7 @@ def scale(work: Path) -> Iterator[Row]:
         heavy[build] = shutil.copytree(build, work / f"heavy-{build.name}")
         page = heavy[build] / "index.html"
         page.write_text(page.read_text().replace("<script", "".join(map(row.format, range(2500))) + "<script"))
-
-    small = replay_seconds(SESSION, BROKEN, 10)
-    yield Row("One replay, 140 actions", replay_seconds(long, BROKEN, 5), "14 actions", small)
-    crowded = replay_seconds(SESSION, heavy[BROKEN], 5)
-    yield Row("One replay, 10,000 elements", crowded, PEERS["clock"], peer_seconds(SESSION, heavy[BROKEN], "clock"))
-    run = seconds(partial(run_command, work), 3)
-    yield Row(
-        "`run`, 10,000 elements",
-        seconds(partial(run_command, work, heavy[BROKEN], SESSION, heavy[GOOD]), 3),
-        "small page",
-        run,
-    )
-    yield Row("`run`, 140 actions", seconds(partial(run_command, work, BROKEN, long), 3), "14 actions", run)
-    reduce = seconds(partial(twintrace, "reduce", work / "run", says="From 140 actions to 4 "), 1)
-    yield Row("`reduce`, 140 actions to 4", reduce, "`run`, 14 actions", run)
+    yield from beside_playwright(work, "14 actions, 10,000 elements", SESSION, (heavy[GOOD], heavy[BROKEN]), 1)
 
 
 def memory(work: Path) -> Iterator[Row]:
@@ -115,9 +138,12 @@ def memory(work: Path) -> Iterator[Row]:
     with warm_replays(SESSION, BROKEN) as replay:
         # A garbage collector's sawtooth is larger than any trend, so each figure is the peak of its hundred.
         peaks = [max((seconds(replay, 10), megabytes())[1] for _ in range(10)) for _ in range(10)]
-    yield Row("Memory with the browser, replays 901 to 1,000", peaks[-1], "replays 101 to 200", peaks[1], "MB")
+    yield Row("Memory, with the browser", "Replays 901 to 1,000", peaks[-1], "Replays 101 to 200", peaks[1], "MB")
 
 
 def smoke(work: Path) -> Iterator[Row]:
-    for name, candidate in (("a good pair", GOOD), ("a failure", BROKEN)):
-        yield Row(f"`run`, {name}", seconds(partial(run_command, work, candidate), 1), "one build in real time", 5.3)
+    for name, candidate in (("A good pair", GOOD), ("A failure", BROKEN)):
+        yield Row("`run`", name, seconds(partial(run_command, work, candidate), 1), "One build in real time", 5.3)
+
+
+SECTIONS = {"demo": demo, "scale": scale, "memory": memory}

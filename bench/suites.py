@@ -65,6 +65,9 @@ def hundred(work: Path) -> Iterator[Row]:
             twintrace("run", path, *builds, *options, says="REGRESSION" if fails else "PASS")
 
     says = f"Of 100 scenarios, {FAILING} failed and {100 - FAILING} passed."
-    ours = seconds(partial(twintrace, "run", work / "hundred", *builds, "--out", work / "suite", says=says), 3)
-    work_done = f"`run`: 100 scenarios on two builds, {FAILING} failing and filmed"
-    yield Row(work_done, ours, "one `run` for each", seconds(one_by_one, 1))
+    ours = seconds(partial(twintrace, "run", work / "hundred", *builds, "--out", work / "suite", says=says), 1)
+    given = f"100 scenarios, of which {FAILING} fail and are filmed"
+    yield Row("`run` of a suite", given, ours, "One `run` for each", seconds(one_by_one, 1))
+
+
+SECTIONS = {"suite": hundred}

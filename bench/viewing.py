@@ -57,23 +57,24 @@ def scrub_waits(browser: Browser, report: Path) -> list[float]:
 def reports(work: Path) -> Iterator[Row]:
     report = work / "run/report/index.html"
     run_command(work)
-    yield Row("The report of 14 actions", megabytes(report.parent), "the limit", 2, "MB")
+    yield Row("The report's size", "The demo", megabytes(report.parent), "The target", 2, "MB")
     twintrace("reduce", work / "run", says="REDUCED")
-    yield Row("The same, with its reduction", megabytes(report.parent), "the limit", 2, "MB")
+    yield Row("The report's size", "The demo, with its reduction", megabytes(report.parent), "The target", 2, "MB")
 
     (work / "restless").mkdir()
     (work / "restless/index.html").write_text(RESTLESS)
     scenario = {"actions": [{"at": 0, "type": "press", "key": "Tab"}], "timing": {"settleMs": 80_000}}
     (work / "restless.json").write_text(json.dumps(scenario))
     sides = ["--baseline", work / "restless", "--candidate", work / "restless"]
-    twintrace("run", work / "restless.json", *sides, "--out", work / "long", says="PASS")
+    twintrace("run", work / "restless.json", *sides, "--every-frame", "--out", work / "long", says="PASS")
     frames = len(json.loads((work / "long/raw/original.film.json").read_text())["tracks"]["candidate"])
 
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=find_chromium()) as browser:
         shown = statistics.median(seconds_to_failure(browser, report) for _ in range(7))
-        yield Row("From opening it to the drawn failure", shown, "the limit", 0.5)
+        yield Row("The report, from opening to the drawn failure", "The demo", shown, "The target", 0.5)
         waits = scrub_waits(browser, work / "long/report/index.html")
-        for name, wait in (("median", statistics.median(waits)), ("p95", statistics.quantiles(waits, n=20)[-1])):
-            yield Row(
-                f"Scrubbing {frames:,} frames: from a move to its picture, {name}", wait, "a frame", FRAME_MS, "ms"
-            )
+        wait = statistics.quantiles(waits, n=20)[-1]
+        yield Row("Scrubbing, from a move to its picture, p95", f"{frames:,} frames", wait, "One frame", FRAME_MS, "ms")
+
+
+SECTIONS = {"report": reports}
