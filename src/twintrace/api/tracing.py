@@ -282,5 +282,5 @@ def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = la
         "duration_ms": round(duration),
         "event_count": len(recorder.events),
         "artifact_path": str(kept / "trace.json"),
-        "hints": [],
+        "hints": [f"It was stopped: {recorder.excess}."] if recorder.excess else [],
     }

@@ -10,6 +10,7 @@ import click
 from msgspec.structs import replace
 
 from twintrace.api import tracing
+from twintrace.api.replacing import check_output_folder
 from twintrace.api.tracing import Request
 from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
@@ -91,6 +92,8 @@ def _perform(operation: str | None, words: list[str], options: Options) -> objec
         with gentle_interrupt() as cancelled:
             return tracing.observe(request, parse_duration(options["duration"], "--duration"), cancelled)
     request = _request(words, options)
+    if options["output_dir"]:
+        check_output_folder(options["output_dir"])
     if operation is None and (request.repeat in (None, 1) and not options["aggregate"]):
         return tracing.trace(request)
     with _progress() as progress:

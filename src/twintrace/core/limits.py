@@ -13,6 +13,8 @@ MOST_CONTAINERS = 10_000_000
 LARGEST_ENVELOPE_READ_STRICTLY = MEGABYTE
 # Past this, a float no longer holds every whole number.
 LARGEST_EXACT_NUMBER = 2**53
+# Sums and squares of what a workload has measured must stay finite.
+LARGEST_MEASURE = 1e100
 
 # A scenario, and a replay of it.
 MOST_ACTIONS = 10_000

@@ -15,6 +15,8 @@ from twintrace.core.timeline import Event
 time_of = attrgetter("t_ms")
 _ABSENT = object()
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
+# A quote or a brace that is left open, a second pair of brackets, or a term that an open one has swallowed.
+_SLIP = re.compile(r"""^["'“{]|^[^\[]*\]|,\s*(data\.|occurrence|last$)""")
 
 
 class SelectorError(ValueError):
@@ -29,12 +31,12 @@ class Selector(NamedTuple):
 
 
 def split_outside(text: str, separator: str) -> list[str]:
-    """Splits at a character, except within brackets or quotes."""
+    """Splits at a character, except within brackets, braces or quotes."""
     if len(text) > LONGEST_TEXT:
         raise SelectorError(f"`{text[:40]}…` is longer than the limit of {LONGEST_TEXT:,} characters")
     parts, depth = [""], 0
     for token in re.findall(rf"{_QUOTED}|.", text, re.DOTALL):
-        depth = max(0, depth + (token == "[") - (token == "]"))
+        depth = max(0, depth + (token in "[{") - (token in "]}"))
         if token == separator and not depth:
             parts.append("")
         else:
@@ -56,7 +58,7 @@ def parse_selector(text: str) -> Selector:
         elif name == "occurrence" and (number := re.fullmatch(r"0*([1-9][0-9]{0,17})(\.0+)?", value)):
             occurrences.append(int(number[1]))
         elif name.startswith("data.") and equals and all(name.split(".")):
-            if name[-1] in "!<>~^$*" or value.startswith(("=", "~", "<", ">")):
+            if name[-1] in "!<>~^$*" or re.match(r"=|~(?!/)", value):
                 raise SelectorError(f"`{term}` in `{text}`: the only operator is =; quote a value that starts with one")
             filters.append((tuple(name.split(".")[1:]), _value(value, text)))
         else:
@@ -92,7 +94,7 @@ def _value(text: str, selector: str) -> Any:
     """What is not JSON is plain text, unless it looks like a slip: that would match nothing, and so pass a check."""
     if (value := _json(text)) is not _ABSENT:
         return value
-    if text.startswith(('"', "'", "“", "{")) or text.count("[") != text.count("]") or re.match(r"[^\[]*\]", text):
+    if _SLIP.search(text) or text.count("[") != text.count("]"):
         raise SelectorError(f"`{text}` in `{selector}` is not one value; write it as JSON, with text in double quotes")
     return text
 

@@ -49,7 +49,7 @@ def _data(text: bytes) -> dict[str, Any]:
         # The quick decoder hides a repeated key, which would leave both a colon and a comma over.
         if text.count(b":") <= len(data) or text.count(b",") < len(data):
             return data
-    except (ValueError, RecursionError):
+    except ValueError:
         pass
     if not isinstance(document := documents.parse(text), dict):
         raise ValueError("its data is not an object")

@@ -14,9 +14,8 @@ from typing import IO
 import msgspec
 
 from twintrace.core.limits import KEPT_OUTPUT, MOST_OUTPUT, megabytes
-from twintrace.host.event_lines import event_pipe as event_pipe
 from twintrace.host.processes import Child, adopt_orphans
-from twintrace.host.recorder import Recorder as Recorder
+from twintrace.host.recorder import Recorder
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 # The shell that we start would report our own peak memory as its own, so the command runs in its child.

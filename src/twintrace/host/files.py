@@ -18,6 +18,11 @@ from twintrace.model.errors import InvalidError
 Shape = TypeVar("Shape")
 
 
+def at_home(text: str) -> Path:
+    """As in a shell, and unlike with `Path.expanduser`, `~name` stays as it is if there is no such user."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 def read_bytes(path: Path, limit: int = INPUT_LIMIT) -> bytes:
     try:
         # Opened in the usual way, a pipe that nothing writes to would be waited on for ever.

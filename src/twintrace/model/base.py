@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -41,10 +40,9 @@ def decode(content: bytes, shape: type[Decoded], place: str) -> Decoded:
 def decode_configuration(content: bytes, shape: type[Decoded], place: str) -> Decoded:
     """For what ends up in commands, paths and variables, none of which can hold a NUL."""
     document = _parse(content, place)
-    for path in _places_of_nul(document, ""):
-        raise InvalidError(
-            f"{place}: {path.lstrip('.') or 'it'} has a NUL (\\u0000), which no command or path can hold"
-        )
+    for path, leaf in documents.leaves(document):
+        if isinstance(leaf, str) and "\0" in leaf:
+            raise InvalidError(f"{place}: {path or 'it'} has a NUL (\\u0000), which no command or path can hold")
     return convert(document, shape, place)
 
 
@@ -57,18 +55,6 @@ def _parse(content: bytes, place: str) -> Any:
         raise InvalidError(f"{place}: {error}") from None
     except MemoryError:
         raise InvalidError(f"{place}: too large for the memory that is free") from None
-
-
-def _places_of_nul(value: Any, path: str) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, member in value.items():
-            yield from _places_of_nul(key, f"{path}.{key}".replace("\0", ""))
-            yield from _places_of_nul(member, f"{path}.{key}")
-    elif isinstance(value, list):
-        for index, member in enumerate(value):
-            yield from _places_of_nul(member, f"{path}[{index}]")
-    elif isinstance(value, str) and "\0" in value:
-        yield path
 
 
 def convert(document: Any, shape: type[Decoded], place: str) -> Decoded:

@@ -2,11 +2,13 @@
 
 import json
 import math
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 from twintrace.core.limits import DEEPEST_NESTING, LARGEST_EXACT_NUMBER, MOST_CONTAINERS
 
-_TOO_DEEP = f"nested too deeply; the limit is {DEEPEST_NESTING} levels"
+_AS_STEPS = bytes.maketrans(b"[]", b"\x01\xff")
 _AS_LISTS = bytes.maketrans(b"{}", b"[]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
@@ -35,8 +37,6 @@ def parse(content: bytes) -> Any:
         raise json.JSONDecodeError(_cause(error), error.doc, error.pos) from None
     except UnicodeError:
         raise ValueError("not Unicode text; save it as UTF-8") from None
-    except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
     return document
 
 
@@ -54,12 +54,23 @@ def check_structure(content: bytes) -> None:
         brackets = b"".join(marks.replace(b'""', b"").split(b'"', 2 * MOST_CONTAINERS)[::2])
     if len(brackets) > 2 * MOST_CONTAINERS:
         raise ValueError(f"more objects and lists than the limit of {MOST_CONTAINERS:,}")
-    for _ in range(DEEPEST_NESTING):
-        if b"[]" not in brackets:
-            return
-        brackets = brackets.replace(b"[]", b"")
-    if b"[]" in brackets:
-        raise ValueError(_TOO_DEEP)
+    # Each cut takes off one level, and the two lowest are most of any timeline.
+    steps = brackets.replace(b"[]", b"").replace(b"[]", b"").translate(_AS_STEPS)
+    if 2 + max(accumulate(memoryview(steps).cast("b")), default=0) > DEEPEST_NESTING:
+        raise ValueError(f"nested too deeply; the limit is {DEEPEST_NESTING} levels")
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each key and each plain value, with its place."""
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield path, key
+            yield from leaves(member, f"{path}.{key}" if path else key)
+    elif isinstance(value, list):
+        for index, member in enumerate(value):
+            yield from leaves(member, f"{path}[{index}]")
+    else:
+        yield path, value
 
 
 def _cause(error: json.JSONDecodeError) -> str:

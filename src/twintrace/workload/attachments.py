@@ -3,9 +3,9 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from twintrace.host.files import at_home
 from twintrace.model.errors import InvalidError, known
 
 Observation = tuple[str, dict[str, Any]]
@@ -46,7 +46,7 @@ def is_running(pid: int) -> bool:
 
 def _file(target: str) -> Observation:
     try:
-        facts = Path(target).expanduser().stat()
+        facts = at_home(target).stat()
     except OSError as error:
         return "missing", {"path": target, "error": error.strerror}
     return "present", {"path": target, "bytes": facts.st_size, "modified_unix_ms": facts.st_mtime_ns // 10**6}

@@ -31,7 +31,9 @@ class MetricGuardrail(NamedTuple):
 
 def parse_metric_guardrail(text: str) -> MetricGuardrail:
     names = {alias: policy for policy, aliases in _POLICIES.items() for alias in (policy, *aliases)}
-    match = re.fullmatch(r"([^:]+?)(?:\.(min|median|max))?:([^:]+)(?::([0-9]*\.?[0-9]+))?", text.strip())
+    match = re.fullmatch(
+        r"([^:]+?)(?:\.(min|median|max))?:([^:]+)(?::([0-9]{1,18}(?:\.[0-9]+)?|\.[0-9]+))?", text.strip()
+    )
     if not match or match[3] not in names or bool(match[4]) != names[match[3]].endswith("_delta"):
         raise InvalidError(
             f"--metric-guardrail `{text}` must be METRIC:POLICY, with :VALUE for a delta (policies: {known(_POLICIES)})"

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from twintrace.host.files import read_configuration
+from twintrace.host.files import at_home, read_configuration
 from twintrace.host.git import top_of
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import ComponentFile
@@ -44,7 +44,7 @@ def registered(identifier: str) -> Component | None:
     file = read_configuration(path, ComponentFile)
     if not file.local_path:
         raise InvalidError(f'{path}: object missing required field "local_path"')
-    return component_at(Path(file.local_path).expanduser(), identifier, fallback=file)
+    return component_at(at_home(file.local_path), identifier, fallback=file)
 
 
 def find_component(name: str | None, path: Path | None) -> Component:

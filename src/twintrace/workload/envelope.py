@@ -10,14 +10,14 @@ import msgspec
 from msgspec import Raw
 
 from twintrace.core.assertions import AssertionResult, Status, TemporalAssertion
-from twintrace.core.limits import LARGEST_ENVELOPE_READ_STRICTLY, SAVED_LIMIT
+from twintrace.core.limits import LARGEST_ENVELOPE_READ_STRICTLY, LARGEST_MEASURE, SAVED_LIMIT
 from twintrace.core.selectors import Index, with_nested
 from twintrace.core.spans import SpanDefinition, SpanResult, measure_spans, merged
 from twintrace.core.statistics import tidy
 from twintrace.core.timeline import Event, Time
 from twintrace.host.files import read_bytes
 from twintrace.model.base import decode
-from twintrace.model.documents import as_utf8, check_structure
+from twintrace.model.documents import as_utf8, check_structure, leaves
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Artifact, Json, Results
 
@@ -58,7 +58,7 @@ class Envelope:
             self._read(content, place)
         except InvalidError as error:
             raise InvalidError(str(error), "internal.json_error") from None
-        except (ValueError, RecursionError, MemoryError) as error:
+        except (ValueError, MemoryError) as error:
             cause = str(error).replace("`$[", "`timeline[") or "too large for the memory that is free"
             raise InvalidError(f"{place}: {cause}", "internal.json_error") from None
 
@@ -74,6 +74,10 @@ class Envelope:
         if not is_small:
             self._written = decode(content[:start] + b"[]" * bool(timeline) + content[end:], _Written, place)
             self._written.timeline = msgspec.json.decode(timeline or b"[]", type=list[Event])
+        measures = {name: getattr(self._written, name) for name in ("metrics", "span_results", "assertions")}
+        for path, leaf in leaves(msgspec.to_builtins(measures)):
+            if isinstance(leaf, int | float) and abs(leaf) > LARGEST_MEASURE:
+                raise ValueError(f"{path} is larger than the limit of {LARGEST_MEASURE:g}")
 
     @classmethod
     def read(cls, path: Path) -> "Envelope":
