@@ -27,7 +27,11 @@ def _plain(line: str) -> str:
     return click.unstyle(line).rstrip("\r").expandtabs()
 
 
-_OBSERVER = api.Observer(partial(echo, error=True), lambda line: echo(f"  {_plain(line)}", error=True))
+def _echo_output(lines: list[str]) -> None:
+    echo("\n".join(f"  {_plain(line)}" for line in lines), error=True)
+
+
+_OBSERVER = api.Observer(partial(echo, error=True), _echo_output)
 
 
 def _reference_lines(task: api.Json) -> Iterator[str]:

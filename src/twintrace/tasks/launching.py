@@ -29,7 +29,7 @@ def launch(
     timeout_seconds: float | None,
     variables: Mapping[str, str] | None = None,
     given: Path | None = None,
-    on_line: Callable[[str], None] | None = None,
+    on_lines: Callable[[list[str]], None] | None = None,
 ) -> int | None:
     """Gives the exit code, or nothing if time ran out. When it returns, all that the command started has ended."""
     cancellation.check()
@@ -47,11 +47,10 @@ def launch(
 
         def relay() -> bool:
             nonlocal unfinished
-            chunk = written.read(_CHUNK_BYTES) if on_line else b""
-            *lines, unfinished = (unfinished[-_CHUNK_BYTES:] + chunk).split(b"\n")
-            for line in lines:
-                assert on_line
-                on_line(line.decode(errors="replace"))
+            chunk = written.read(_CHUNK_BYTES) if on_lines else b""
+            whole, has_line, unfinished = (unfinished[-_CHUNK_BYTES:] + chunk).rpartition(b"\n")
+            if on_lines and has_line:
+                on_lines(whole.decode(errors="replace").split("\n"))
             return bool(chunk)
 
         # Not a Child, whose guard would kill the keeper before it has ended the rest.
@@ -73,8 +72,8 @@ def launch(
         cancellation.check()
         while relay():
             pass
-        if on_line and unfinished:
-            on_line(unfinished.decode(errors="replace"))
+        if on_lines and unfinished:
+            on_lines([unfinished.decode(errors="replace")])
     return code
 
 

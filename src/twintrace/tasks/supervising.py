@@ -26,8 +26,8 @@ from twintrace.tasks.worktrees import Worktree
 class Observer:
     on_progress: Callable[[str], None] = lambda message: None
     """Is told each step, from any thread."""
-    on_output: Callable[[str], None] | None = None
-    """Is given each line that the agent writes."""
+    on_output: Callable[[list[str]], None] | None = None
+    """Is given the lines that the agent writes, as many at a time as have come."""
 
 
 UNOBSERVED = Observer()
@@ -136,7 +136,7 @@ class _Supervisor:
             timeout_seconds=self.plan.timeout_seconds,
             variables=briefing.variables,
             given=briefing.given,
-            on_line=self.observer.on_output,
+            on_lines=self.observer.on_output,
         )
         details.timed_out = details.agent_exit_code is None
         self._note("saving the agent's work")
