@@ -228,7 +228,7 @@ def test_without_the_extra_only_the_daemon_is_missing(tmp_path):
         script = "import sys; sys.modules.update(distributed=None, dask=None); from twintrace.cli import main; main()"
         return subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, env=os.environ)
 
-    assert "twintrace[cluster]" in without("daemon", "start").stderr
+    assert ".[cluster]" in without("daemon", "start").stderr
     assert without("daemon", "status").stdout == "No daemon is running.\n"
     assert "--detach" in without("agent-task", "run", "--help").stdout
     assert without("trace", workload(tmp_path, ""), "boot").returncode == 0

@@ -18,8 +18,7 @@ CERTIFICATES_VARIABLE = "TWINTRACE_CERTIFICATES"
 def require_extra() -> None:
     if missing := [name for name in ("distributed", "cryptography") if not find_spec(name)]:
         raise InvalidError(
-            f"the daemon and runners need {' and '.join(missing)}; install twintrace with its extra: "
-            "pip install 'twintrace[cluster]'"
+            f"the daemon and runners need {' and '.join(missing)}; in twintrace's clone, run: pip install '.[cluster]'"
         )
 
 
