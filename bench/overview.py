@@ -1,22 +1,26 @@
-"""`activity` on a full store."""
+"""The commands that read the store, when it is full."""
 
 import os
-import subprocess
-import sys
+import shutil
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
-from measure import Row, seconds, twintrace
+from floors import beside_starting, compared, ours, python
+from measure import Row, twintrace
+from tracing import component
+from workloads import EMIT, PASSED
 
 from twintrace.host import records
 from twintrace.host.owners import owning
 from twintrace.model.records import TASK_SCHEMA, Record
 
 RECORDS = 100_000
-IMPORTS = "import click, msgspec, sqlite3"
+GIVEN = f"{RECORDS:,} records"
+DELETE = """import sqlite3, sys
+with sqlite3.connect(sys.argv[1]) as store:
+    store.execute("DELETE FROM records WHERE source != 'agent-task.lifecycle'")"""
 
 
 def fill(alive: str) -> None:
@@ -35,16 +39,30 @@ def fill(alive: str) -> None:
             )
 
 
-def activity(work: Path) -> Iterator[Row]:
+def full_store(work: Path) -> Iterator[Row]:
     with patch.dict(os.environ, TWINTRACE_DATA_DIR=str(work / "full")), owning() as alive:
         fill(alive)
-        floor = partial(subprocess.run, [sys.executable, "-c", IMPORTS], check=True)
-        for words, says in (
-            (["activity"], f'"total":{RECORDS}'),
-            (["activity", "show", "run-000000054321"], "run-000000054321"),
-        ):
-            ours = seconds(partial(twintrace, *words, says=says), 40)
-            yield Row(
-                f"`{' '.join(words[:2])}`, {RECORDS:,} records", ours, f'`python -c "{IMPORTS}"`', seconds(floor, 40)
-            )
-        yield Row("The default output of `activity`", len(twintrace("activity").encode()) / 1000, "the limit", 32, "kB")
+        run = next(each.id for each in records.latest("observation.sqlite", 100) if each.state == "succeeded")
+        yield beside_starting("`activity`", GIVEN, ours("activity", says=f'"total":{RECORDS}'))
+        sizes = [len(twintrace("activity", *more).encode()) / 1000 for more in ((), ("--all",))]
+        yield Row("The output of `activity`", GIVEN, sizes[0], "The same items in full", sizes[1], "kB")
+        looking = (ours("activity", word, run, says=run) for word in ("show", "watch"))
+        yield beside_starting("`activity show`, `watch`", GIVEN, *looking)
+        looking = (ours("runs", *words, says=run) for words in (["list"], ["show", run], ["artifacts", run]))
+        yield beside_starting("`runs list`, `show`, `artifacts`", GIVEN, *looking)
+        yield beside_starting(
+            "`runs list --kind`, of which there is none",
+            GIVEN,
+            ours("runs", "list", "--kind", "perf", says='"count": 0'),
+        )
+        yield beside_starting("`trace`", GIVEN, ours("trace", component(work, "stored", EMIT), "it", says=PASSED))
+        reconciling = (ours(group, "reconcile", says='"success": true') for group in ("runs", "agent-task"))
+        yield beside_starting("`runs reconcile`, `agent-task reconcile`", GIVEN, *reconciling)
+        deleting = python(DELETE, shutil.copy(records.store_path(), work / "copy.sqlite"))
+        pruning = ours("runs", "prune", "--older-than", "1s", "--apply", says='"applied": true')
+        yield compared("`runs prune --apply`", GIVEN, pruning, "One `DELETE` in SQLite", deleting, 1)
+        if records.get("observation.sqlite", run):
+            raise SystemExit(f"{run} was not pruned")
+
+
+SECTIONS = {"store": full_store}

@@ -1,17 +1,20 @@
-"""What it costs to send one task to a worker: in waiting, and in the processes that all tasks pass through."""
+"""The daemon and runners, and what it costs to send one task to a worker."""
 
+import json
 import os
-import statistics
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import psutil
-from measure import Row, seconds
+from floors import beside_starting, compared, in_turn, medians, ours, python
+from measure import Row, twintrace
+from tracing import component
+from workloads import EMIT, PASSED
 
 from twintrace.api.doctor import DEMO
 from twintrace.api.inputs import load_scenario
@@ -20,7 +23,7 @@ from twintrace.browser.stage import Stage
 from twintrace.cluster import daemon
 from twintrace.cluster.connection import CERTIFICATES_VARIABLE, SCHEDULER_VARIABLE
 
-ROUNDS = 60
+ROUNDS = 30
 
 
 @contextmanager
@@ -37,6 +40,48 @@ def own_daemon(folder: Path) -> Iterator[tuple[dict[str, str], psutil.Process]]:
             yield variables, psutil.Process(found.pid)
         finally:
             daemon.stop(force=True)
+
+
+@contextmanager
+def own_runner(folder: Path) -> Iterator[str]:
+    """Gives its name."""
+    with own_daemon(folder):
+        address = json.loads(twintrace("daemon", "status", "--json"))["address"]
+        twintrace("runner", "connect", "lab", address, says="Connected")
+        yield "lab"
+
+
+def jobs(work: Path) -> Iterator[Row]:
+    folder = component(work, "sent", EMIT)
+
+    def start_and_stop() -> None:
+        try:
+            twintrace("daemon", "start", "--json", says='"running"')
+        finally:
+            twintrace("daemon", "stop", says="stopped")
+
+    with patch.dict(os.environ, TWINTRACE_DATA_DIR=str(work / "started")):
+        dask = ("Importing Dask, for a scheduler and a worker", in_turn(*[python("import distributed")] * 2))
+        yield compared("`daemon start` and `stop`", "One worker", start_and_stop, *dask, 1)
+    with own_runner(work / "runner") as name, chdir(folder):
+        looking = ours("daemon", "status", "--json", says='"running"'), ours("runner", "list", says=name)
+        yield beside_starting(
+            "`daemon status`, `runner list`, `connect`",
+            "Loopback",
+            *looking,
+            ours("runner", "connect", name, says="Connected"),
+        )
+        yield beside_starting(
+            "`runner exec`", "`echo`", ours("runner", "exec", name, "--", "echo", "there", says="there")
+        )
+        here, given = ("`trace` here", ours("trace", ".", "it", says=PASSED)), "A trivial workload"
+        yield compared("`trace --runner`", given, ours("trace", ".", "it", "--runner", name, says=PASSED), *here)
+
+        def detach() -> None:
+            job = json.loads(twintrace("trace", ".", "it", "--detach"))["job_id"]
+            twintrace("daemon", "logs", job, "--follow", says=PASSED)
+
+        yield compared("`trace --detach`, then `daemon logs --follow`", given, detach, *here)
 
 
 def tasks(work: Path) -> Iterator[Row]:
@@ -56,18 +101,23 @@ def tasks(work: Path) -> Iterator[Row]:
             sys.exit("the replay did not run on the daemon's worker")
         replay(local)
 
-        # Any function of one argument is a job. By turns, so that whatever else the machine does slows both alike.
-        for title, task in (
-            ("An empty task on a worker", lambda stage: stage.pool.submit(callable).result()),
-            ("One replay on a worker, browser open", replay),
+        # Any function of one argument is a job.
+        for given, task in (
+            ("An empty task", lambda stage: stage.pool.submit(callable).result()),
+            ("One replay, browser open", replay),
         ):
-            rounds = [[seconds(partial(task, stage), 1) for stage in (spread, local)] for _ in range(ROUNDS)]
-            ours, theirs = (1000 * statistics.median(each) for each in zip(*rounds, strict=True))
-            yield Row(title, ours, "The local pool", theirs, "ms")
+            there, here = medians((partial(task, spread), partial(task, local)), ROUNDS)
+            yield Row("A task on a worker", given, 1000 * there, "The local pool", 1000 * here, "ms")
 
-        before = time.process_time(), sum(scheduler.cpu_times()[:2])
-        for _ in range(ROUNDS):
-            replay(spread)
-        after = time.process_time(), sum(scheduler.cpu_times()[:2])
-        command, scheduling = (1000 * (end - start) / ROUNDS for start, end in zip(before, after, strict=True))
-        yield Row("Processor time of the command, for each replay sent", command, "Of the scheduler", scheduling, "ms")
+        def processor_ms(stage: Stage) -> float:
+            """Of the processes that every task passes through."""
+            before = time.process_time() + sum(scheduler.cpu_times()[:2])
+            for _ in range(ROUNDS):
+                replay(stage)
+            return 1000 * (time.process_time() + sum(scheduler.cpu_times()[:2]) - before) / ROUNDS
+
+        feature = "Processor time of the command and the scheduler"
+        yield Row(feature, "One replay on a worker", processor_ms(spread), "The local pool", processor_ms(local), "ms")
+
+
+SECTIONS = {"daemon": jobs, "spreading": tasks}
