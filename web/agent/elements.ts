@@ -69,6 +69,7 @@ export function frameOffset(owner: Document): Position {
 }
 
 export function boxOf(element: Element, box = element.getBoundingClientRect()): DOMRect {
+  if (element.ownerDocument === document) return box;
   const { x, y } = frameOffset(element.ownerDocument);
   return x || y ? new DOMRect(box.x + x, box.y + y, box.width, box.height) : box;
 }

@@ -44,7 +44,18 @@ function childrenOf(element: Element): Iterable<Element> {
   if (element.localName === "svg") return element.querySelectorAll("[role], [tabindex], a");
   const slotted = (element as HTMLSlotElement).assignedElements?.();
   const frameBody = (element as HTMLIFrameElement).contentDocument?.body;
-  return slotted?.length ? slotted : frameBody ? [frameBody] : (element.shadowRoot ?? element).children;
+  return slotted?.length
+    ? slotted
+    : frameBody
+      ? [frameBody]
+      : siblings((element.shadowRoot ?? element).firstElementChild);
+}
+
+/** Several times as fast as iterating over `children`. */
+function siblings(first: Element | null): Element[] {
+  const found: Element[] = [];
+  for (let element = first; element; element = element.nextElementSibling) found.push(element);
+  return found;
 }
 
 function ownText(element: Element): string {
@@ -64,9 +75,9 @@ function around(one: DOMRect | undefined, other: DOMRect): DOMRect {
 
 function walk(element: Element, parent: Sight | undefined, clips: Clips, near: DOMRect, into: Map<Element, Sight>) {
   const box = boxOf(element);
-  const isFar = hasArea(box) && !hasArea(overlap(box, near));
+  const isFar = hasArea(box) && (box.top >= near.bottom || !hasArea(overlap(box, near)));
   // Far rows of a long page are most of it, so they are not even asked for their style.
-  if (isFar && parent && (element as HTMLElement).offsetParent && !element.hasAttribute("role")) {
+  if (isFar && parent && !element.hasAttribute("role") && (element as HTMLElement).offsetParent) {
     for (let outer: Sight | undefined = parent; outer && !outer.partial; outer = outer.parent) outer.partial = true;
     return;
   }

@@ -6,6 +6,16 @@ import type { Target } from "./model.generated";
 import { catchUp, everyElement, isDocument, openRoots } from "./roots";
 import { page, Refusal } from "./run";
 
+/** The elements that can have a common role without stating it. Asking each of a large page for its role is slow. */
+const TAGS_OF_ROLE = new Map([
+  ["button", ["button", "input"]],
+  ["link", ["a", "area"]],
+  ["textbox", ["input", "textarea"]],
+  ["combobox", ["input", "select"]],
+  ["checkbox", ["input"]],
+  ["dialog", ["dialog"]],
+]);
+
 const known = new Map<string, Element[]>();
 let knownVersion = -1;
 
@@ -28,7 +38,9 @@ function select(selector: string): Element[] {
 
 export function withRole(role: string): Element[] {
   const elements = remembered("*", () => everyElement());
-  return remembered(`role ${role}`, () => elements.filter((element) => ariaRoleOf(element) === role));
+  const tags = TAGS_OF_ROLE.get(role);
+  const could = (element: Element) => !tags || tags.includes(element.localName) || element.hasAttribute("role");
+  return remembered(`role ${role}`, () => elements.filter((element) => could(element) && ariaRoleOf(element) === role));
 }
 
 /** Working out a name takes styles. Most elements can be ruled out by their markup alone. */
