@@ -19,7 +19,7 @@ demo: setup
 	$(BIN)/twintrace demo
 
 test: check setup programs $(CORPUS) $(REAL_BUGS)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 check: $(TYPES)
 	$(BIN)/ruff check .

@@ -36,7 +36,7 @@ function select(selector: string): Element[] {
   }
 }
 
-export function withRole(role: string): Element[] {
+function withRole(role: string): Element[] {
   const elements = remembered("*", () => everyElement());
   const tags = TAGS_OF_ROLE.get(role);
   const could = (element: Element) => !tags || tags.includes(element.localName) || element.hasAttribute("role");

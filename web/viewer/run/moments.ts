@@ -2,7 +2,7 @@
 import type { Box, CaseShown, Reel, Shot } from "../model.generated";
 
 /** The place of the last item that is at or before `value`, or -1. */
-export function lastBy<Item>(items: Item[], value: number, key: (item: Item) => number): number {
+function lastBy<Item>(items: Item[], value: number, key: (item: Item) => number): number {
   let [low, high] = [0, items.length];
   while (low < high) {
     const middle = (low + high) >> 1;

@@ -19,7 +19,7 @@ interface Position {
 
 export type Navigator = ReturnType<typeof usePosition>;
 
-export const isBroken = ({ status }: AssertionRow) => status === "fail" || status === "error";
+const isBroken = ({ status }: AssertionRow) => status === "fail" || status === "error";
 
 export function usePosition({ spans, assertions, stoppedEarly }: Waterfall, events: Events) {
   const [recorded, whole] = useMemo(() => {
