@@ -8,7 +8,7 @@ import click
 
 from twintrace.api import timing
 from twintrace.api.timing import Rules
-from twintrace.cli.durations import Amount
+from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import status_line
 
@@ -23,7 +23,7 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
             "repeat",
             type=click.IntRange(1),
             default=defaults.repeat,
-            help="Pairs to run, and more only to settle a suspicion.",
+            help="Pairs of runs. More are added only to settle a suspected slowdown.",
         )
         @click.option(
             "--warmup", type=click.IntRange(0), default=defaults.warmup, help="Runs of each side that do not count."
@@ -33,7 +33,7 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
             "threshold",
             type=Amount(0),
             default=defaults.threshold_percent,
-            help="The margin, in percent.",
+            help="The least slowdown that fails, in percent.",
         )
         @click.option("--max-seconds", type=Amount(0), default=defaults.max_seconds, help="When to stop adding pairs.")
         @wraps(command)
@@ -53,10 +53,10 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
     "spans",
     multiple=True,
     metavar="ID:FROM:TO",
-    help="Between emitted events, process.start and process.exit.",
+    help="Also judge the time between two events: emitted ones, process.start or process.exit.",
 )
 @click.option("--prepare", metavar="COMMAND", help="Runs before each run, and is not timed.")
-@click.option("--timeout", type=Amount(0, 10**9, min_open=True), default=3600, help="Seconds for each run.")
+@click.option("--timeout", metavar="DURATION", default="1h", help="The longest that a run may take.")
 @rules_options(Rules())
 @printer_options
 def bench(
@@ -64,7 +64,7 @@ def bench(
     candidate: str,
     spans: tuple[str, ...],
     prepare: str | None,
-    timeout: float,
+    timeout: str,
     rules: Rules,
     printer: Printer,
 ) -> None:
@@ -74,9 +74,10 @@ def bench(
     """
 
     def work() -> object:
+        seconds = parse_duration(timeout, "--timeout", bare_unit="s")
         with status_line("Timing", 5) as show:
             return timing.bench(
-                baseline, candidate, spans=spans, prepare=prepare, rules=rules, timeout=timeout, progress=show
+                baseline, candidate, spans=spans, prepare=prepare, rules=rules, timeout=seconds, progress=show
             )
 
     printer.perform(work)

@@ -19,15 +19,25 @@ _SECONDS_BETWEEN_LOG_LINES = 5
 
 @click.command()
 @baseline_option
-@click.option("--candidate", metavar="BUILD", required=True, help="A folder, a local URL or fixture@build.")
+@click.option(
+    "--candidate",
+    metavar="BUILD",
+    required=True,
+    help="The build to search: a folder, a local URL, git:REF or fixture@build.",
+)
 @click.option("--out", type=PATH, default=Path(".trace/found"), show_default=True, help="Where findings are saved.")
 @click.option("--seconds", type=Amount(0, min_open=True), help=f"How long to search.  [default: {api.DEFAULT_SECONDS}]")
-@click.option("--sessions", type=click.IntRange(1), help="How many visits to make, instead of a time.")
+@click.option("--sessions", type=click.IntRange(1), help="How many visits to the page to make, instead of a time.")
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed makes the same sessions.")
 @click.option("--from", "start_from", type=PATH, help="A scenario to start from the end of.")
 @path_option
 @story_option
-@click.option("--avoid", metavar="NAME", multiple=True, help="Never touch a control whose name contains this.")
+@click.option(
+    "--avoid",
+    metavar="NAME",
+    multiple=True,
+    help="Never touch a control whose name, or link whose path, contains this.",
+)
 @browser_option
 @access_options
 @delivery_options

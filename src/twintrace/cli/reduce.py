@@ -60,8 +60,18 @@ def reduce_and_print(
 @run_folder_argument
 @click.option("--max-attempts", type=click.IntRange(0), default=_DEFAULT.max_attempts, help="Smaller scenarios to try.")
 @click.option("--max-seconds", type=Amount(0), default=_DEFAULT.max_seconds, help="Time for the search.")
-@click.option("--confirm-runs", type=click.IntRange(1), default=_DEFAULT.confirm_runs, help="Runs to accept each one.")
-@click.option("--reproduction-runs", type=click.IntRange(1), default=_DEFAULT.reproduction_runs, help="Closing runs.")
+@click.option(
+    "--confirm-runs",
+    type=click.IntRange(1),
+    default=_DEFAULT.confirm_runs,
+    help="Replays that must all fail before a smaller scenario is kept.",
+)
+@click.option(
+    "--reproduction-runs",
+    type=click.IntRange(1),
+    default=_DEFAULT.reproduction_runs,
+    help="Replays of the result, to show that it is stable.",
+)
 @click.option("--resume", is_flag=True, help="Go on from the saved progress.")
 @access_options
 @json_option

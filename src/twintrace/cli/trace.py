@@ -141,22 +141,31 @@ def _compare(
 
 @click.command()
 @click.argument("words", nargs=-1, metavar="[OPERATION] [COMPONENT] [SCENARIO]")
-@click.option("--component", help="The component, where no word names it.")
-@click.option("--scenario", help="The scenario, in place of the word or the profile's.")
+@click.option("--component", help="In place of COMPONENT.")
+@click.option("--scenario", help="In place of SCENARIO, or of the profile's.")
 @click.option("--path", type=_PATH, help="The component's checkout.")
-@click.option("--rig", help="An installed rig.")
-@click.option("--profile", help="A named shortcut in a rig.")
+@click.option("--rig", help="A shared set-up, from `twintrace rig install`.")
+@click.option("--profile", help="A named set of options in the rig.")
 @click.option("--profiles", is_flag=True, help="With list: list profiles.")
 @click.option("--experiment", help="One of the rig's experiments; or with compare, the name of a bundle.")
-@click.option("--span", "spans", multiple=True, metavar="ID:FROM:TO", help="A span to measure.")
-@click.option("--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="The next milestone.")
-@click.option("--phase-preset", help="Milestones from the rig.")
-@click.option("--attach", multiple=True, metavar="KIND:TARGET", help="Look at something before and after.")
-@click.option("--probe", multiple=True, metavar="JSON", help="A probe to run.")
+@click.option(
+    "--span", "spans", multiple=True, metavar="ID:FROM:TO", help="Measure the time from one event to another."
+)
+@click.option(
+    "--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="An event to time from the --phase before it."
+)
+@click.option("--phase-preset", help="A list of phases in the rig.")
+@click.option(
+    "--attach",
+    multiple=True,
+    metavar="KIND:TARGET",
+    help="Look at a logfile, fswatch, pid, port, http or systemd target before and after.",
+)
+@click.option("--probe", multiple=True, metavar="JSON", help="Watch a log, file, process, port or URL during the run.")
 @click.option("--tail-log", multiple=True, metavar="FILE", help="A log to follow.")
 @click.option("--grep", metavar="REGEX", help="Marks the lines of --tail-log that match.")
 @click.option("--watch-process", multiple=True, metavar="REGEX", help="Processes to watch for.")
-@click.option("--watch-process-interval", default="1s", show_default=True)
+@click.option("--watch-process-interval", default="1s", show_default=True, help="How often to look for them.")
 @click.option("--duration", default="30s", show_default=True, help="With observe: how long to watch.")
 @click.option("--setting", multiple=True, metavar="KEY=TEXT", help="A setting for the workload.")
 @click.option("--setting-json", multiple=True, metavar="KEY=JSON", help="A typed setting.")
@@ -166,33 +175,63 @@ def _compare(
 @click.option("--variant", "variants", multiple=True, help="One of the rig's patches.")
 @click.option("--keep-overlay", is_flag=True, help="Leave the patches on.")
 @click.option("--build", metavar="COMMAND", help="Runs in the checkout before each run, and is not timed.")
-@click.option("--timeout", default="1h", show_default=True, help="For each run.")
+@click.option("--timeout", default="1h", show_default=True, help="The longest that a run may take.")
 @click.option("--repeat", "--runs", "repeat", type=int, help="How many runs, or pairs.  [default: 1, or until settled]")
-@click.option("--aggregate", type=click.Choice(["spans"]), help="Aggregate even one run.")
-@click.option("--schedule", type=click.Choice(["grouped", "interleaved"]), help="[default: a coin toss in each pair]")
-@click.option("--max-seconds", type=Amount(0), default=600, show_default=True, help="For the paired test.")
+@click.option("--aggregate", type=click.Choice(["spans"]), help="Print the statistics of --repeat, even for one run.")
+@click.option(
+    "--schedule",
+    type=click.Choice(["grouped", "interleaved"]),
+    help="The order of a comparison's runs.  [default: a coin toss in each pair]",
+)
+@click.option(
+    "--max-seconds", type=Amount(0), default=600, show_default=True, help="When a comparison stops adding pairs."
+)
 @click.option("--focus-span", "focus_spans", multiple=True, metavar="ID", help="Judge only these spans.")
-@click.option("--focus-metric", "focus_metrics", multiple=True, metavar="ID", help="A metric for the paired test.")
-@click.option("--metric-guardrail", "metric_guardrails", multiple=True, metavar="METRIC:POLICY[:VALUE]")
+@click.option(
+    "--focus-metric", "focus_metrics", multiple=True, metavar="ID", help="A metric that a comparison judges too."
+)
+@click.option(
+    "--metric-guardrail",
+    "metric_guardrails",
+    multiple=True,
+    metavar="METRIC:POLICY[:VALUE]",
+    help="Hold a metric to a policy in a comparison: required, equal, lte, delta or percent.",
+)
 @click.option(
     "--regression-threshold",
     "threshold_percent",
     type=Amount(0),
     default=5,
     show_default=True,
-    help="Percent.",
+    help="The least slowdown that fails, in percent.",
 )
-@click.option("--regression-min-delta-ms", "min_delta_ms", type=Amount(0), default=50, show_default=True)
+@click.option(
+    "--regression-min-delta-ms",
+    "min_delta_ms",
+    type=Amount(0),
+    default=50,
+    show_default=True,
+    help="The least slowdown that fails, in milliseconds.",
+)
 @click.option("--baseline", is_flag=True, help="Save this run as the scenario's baseline.")
 @click.option("--ratchet", is_flag=True, help="Lower the baseline where this run improves on it.")
-@click.option("--ignore-baseline", is_flag=True)
-@click.option("--baseline-target", metavar="PATH|REF", help="With compare or reduce: the one side.")
-@click.option("--candidate", metavar="PATH|REF", help="And the other.")
+@click.option("--ignore-baseline", is_flag=True, help="Do not compare with the saved baseline.")
+@click.option("--baseline-target", metavar="PATH|REF", help="With compare or reduce: before the change.")
+@click.option("--candidate", metavar="PATH|REF", help="With compare or reduce: after the change.")
 @click.option(
-    "--matrix", type=click.Choice(["none", "single", "cumulative"]), default="none", help="With compare-variant."
+    "--matrix",
+    type=click.Choice(["none", "single", "cumulative"]),
+    default="none",
+    help="With compare-variant: try the patches together (none), each alone, or adding one at a time.",
 )
 @click.option("--axis", multiple=True, metavar="NAME=A,B", help="With matrix: a setting to vary.")
-@click.option("--max-attempts", type=click.IntRange(0), default=100, show_default=True, help="With reduce.")
+@click.option(
+    "--max-attempts",
+    type=click.IntRange(0),
+    default=100,
+    show_default=True,
+    help="With reduce: how many smaller patches to try.",
+)
 @click.option("--output-dir", type=_PATH, help="Where a comparison's files go.")
 @click.option("--artifact-root", type=_PATH, help="Where runs are kept.")
 @click.option("--json-summary", is_flag=True, help="Print counts in place of the results.")
@@ -211,7 +250,19 @@ def _compare(
 def trace(words: tuple[str, ...], printer: Printer, json_summary: bool, **options: Any) -> None:
     """Run a scenario of any program, and judge its timeline.
 
-    OPERATION is one of list, compare, compare-variant, matrix, reduce, observe and overlay-locks.
+    COMPONENT is a checkout, such as `.`, and SCENARIO names a script in it, traces/SCENARIO.trace.sh, .py or .mjs.
+    With no OPERATION, that runs. The operations are:
+
+    \b
+    list             List the scenarios.
+    compare          Time --baseline-target against --candidate, or compare
+                     two saved outputs of --repeat.
+    compare-variant  Time it with and without --overlay or --variant.
+    matrix           Run each combination of --axis once.
+    reduce           Find the hunks of a change that break or slow it.
+    observe          Run probes for --duration, with no scenario.
+    overlay-locks    List patched checkouts; `cleanup --stale [--force]`
+                     frees those whose command was killed.
     """
     operation = words[0] if words and words[0] in _OPERATIONS else "list" if words[1:] == ("list",) else None
     rest = list(words)

@@ -16,6 +16,7 @@ import msgspec
 from twintrace.core.limits import KEPT_OUTPUT, MOST_OUTPUT, megabytes
 from twintrace.host.processes import Child, adopt_orphans
 from twintrace.host.recorder import Recorder
+from twintrace.host.signals import uninterrupted
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 # The shell that we start would report our own peak memory as its own, so the command runs in its child.
@@ -82,9 +83,10 @@ def execute(
                     return
 
         watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        stack.callback(watcher.join)
-        stack.callback(ended.set)
+        with uninterrupted():
+            watcher.start()
+            stack.callback(watcher.join)
+            stack.callback(ended.set)
         if opener:
             began = time.perf_counter()
             opener.close()
