@@ -372,7 +372,7 @@ def test_a_film_cannot_pull_another_file_into_a_single_one(demo, tmp_path):
     (tmp_path / "secret.png").write_text("secret")
     film = tmp_path / "run/raw/original.film.json"
     film.write_text(film.read_text().replace('"pictures/', '"../../../secret.png", "was": "', 1))
-    with pytest.raises(api.InvalidError, match="leads out of the run folder"):
+    with pytest.raises(api.InvalidError, match=r"film\.json: .*path"):
         folders.single_file(tmp_path / "run", tmp_path / "one.html")
 
 

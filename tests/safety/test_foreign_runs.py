@@ -111,6 +111,21 @@ def test_no_build_that_it_names_is_a_command(here, ref):
     refusals("run", ["reduce", "replay"])
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ('"seq": ', '"seq": 999'),
+        ('"actionsDone": ', '"actionsDone": 9'),
+        ('"index": -1', '"index": 7'),
+        ('"candidate": {', '"baseline": {'),
+    ],
+)
+def test_a_verdict_that_points_at_nothing_is_refused(here, old, new):
+    for path in here.glob("run/raw/*.comparison.json"):
+        path.write_text(path.read_text().replace(old, new))
+    refusals("run", [command for command in READERS if command.startswith(("report", "export"))])
+
+
 def test_a_picture_is_only_ever_one_of_its_own(here):
     def elsewhere(film):
         film["tracks"]["candidate"][0]["path"] = "../../mine/manifest.json"

@@ -12,7 +12,13 @@ from twintrace.cli.output import echo
 
 @click.command()
 @click.argument("folder", type=PATH, default=Path(".trace"))
-@click.option("--port", type=click.IntRange(0, 65535), default=5175, show_default=True, help="If taken, any free one.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=5175,
+    show_default=True,
+    help="The port. If it is taken, a free one is used.",
+)
 def serve(folder: Path, port: int) -> None:
     """Serve a run folder, or all of .trace, to this machine."""
     server, url = open_server(folder, port)

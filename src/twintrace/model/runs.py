@@ -170,3 +170,25 @@ class Case(Saved):
     recordings: dict[Side, Recording]
     comparison: Comparison
     film: Film = field(default_factory=Film)
+
+    @property
+    def is_consistent(self) -> bool:
+        """Whether all that the verdict points at is there. Each part has a file of its own, which may be edited."""
+        comparison, scenario = self.comparison, self.scenario
+        judgements, actions = comparison.judgements, len(scenario.all_actions)
+        stops = [each.invalid.action_index for each in judgements.values() if each.invalid]
+        results = [result for each in judgements.values() for result in each.requirements]
+        return (
+            judgements.keys() == self.recordings.keys()
+            and len({(len(each.requirements), len(each.spans)) for each in judgements.values()}) == 1
+            and (comparison.exit_code != 1 or bool(comparison.introduced or comparison.shared))
+            and all(stop is None or 0 <= stop < actions for stop in stops)
+            and all(each.index < len(scenario.requirements) for each in results)
+            and all(
+                side in self.recordings
+                and 0 <= each.at.seq < len(self.recordings[side].timeline)
+                and 0 <= each.actions_done <= actions
+                and each.index < len(scenario.requirements)
+                for side, each in comparison.findings
+            )
+        )

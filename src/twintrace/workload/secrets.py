@@ -4,7 +4,7 @@ import base64
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -26,6 +26,10 @@ def _forms(value: str) -> Iterator[str]:
         yield base64.b64encode(groups[: len(groups) // 3 * 3]).decode()
 
 
+def _any_of(forms: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+
+
 class Secrets:
     def __init__(self, names: Sequence[str] = ()) -> None:
         self.names = list(dict.fromkeys(names))
@@ -37,9 +41,9 @@ class Secrets:
         # A log that is read line by line holds a secret of several lines in pieces.
         values += [line for value in values for line in value.splitlines() if len(line) >= _SHORTEST_PIECE]
         forms = {form for value in values for form in _forms(value)}
-        self._pattern = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+        self._pattern = _any_of(forms)
         # Looking for each in turn is many times as quick as the pattern, and most of what is kept holds none.
-        self._in_files = list(map(os.fsencode, forms))
+        self._forms = forms
         self._in_json = [json.dumps(form)[1:-1] for form in forms]
 
     def __bool__(self) -> bool:
@@ -66,10 +70,10 @@ class Secrets:
         for path in folder.rglob("*") if self else ():
             if path.is_file() and not path.is_symlink():
                 content = path.read_bytes()
-                if any(form in content for form in self._in_files):
+                if found := [form for form in self._forms if os.fsencode(form) in content]:
                     # Replaced and not rewritten, since it may be a hard link to a file of the user's.
                     path.unlink()
-                    path.write_bytes(re.sub(os.fsencode(self._pattern), MASK.encode(), content))
+                    path.write_bytes(re.sub(os.fsencode(_any_of(found)), MASK.encode(), content))
 
     def record(self) -> dict[str, Any] | None:
         entries = [{"name": name, "configured": True, "source": "env"} for name in self.names]
