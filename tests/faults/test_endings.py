@@ -1,6 +1,7 @@
 """Kills at the moments that matter, which chance would seldom find."""
 
 import json
+import os
 import shutil
 import signal
 import sys
@@ -41,6 +42,7 @@ def test_the_server_of_an_experiment_ends_with_a_command_that_can_run_no_teardow
     steps = {"setup": [{"command": "sleep 300 &"}]}
     rig = {"id": "lab", "components": {"shop": {"path": str(place.folder)}}, "trace_experiments": {"served": steps}}
     place.write({"package/rig.json": json.dumps(rig)})
+    place.environment["HOME"] = str(place.root)
     assert place("rig", "install", "package").returncode == 0
     before_the_workload(place, "touch ../ready; sleep 300")
     started(place, *TRACE, "--rig", "lab", "--experiment", "served").kill()
@@ -72,7 +74,7 @@ case "$*" in *"apply --whitespace=nowarn /"*)
 esac; exec {shutil.which("git")} "$@" """
     (place.root / "git").write_text(halting)
     (place.root / "git").chmod(0o755)
-    place.environment["PATH"] = f"{place.root}:/usr/bin:/bin"
+    place.environment["PATH"] = f"{place.root}{os.pathsep}{os.environ['PATH']}"
     checkout, process = place.checkout(), started(place, *TRACE, "--overlay", "../fast.patch")
     process.send_signal(number)
     (place.root / "signalled").touch()
@@ -80,7 +82,7 @@ esac; exec {shutil.which("git")} "$@" """
 
 
 def test_a_killed_run_is_no_verdict_on_a_comparison(place):
-    before_the_workload(place, "[ $(head -1 ms) = 900 ] || kill -9 $$")
+    before_the_workload(place, '[ $(head -1 ms) = 900 ] || { echo { > "$HOMEBOY_TRACE_RESULTS_FILE"; kill -9 $$; }')
     result = place("trace", "compare-variant", "shop", "boot", "--overlay", "../fast.patch", "--output-dir", "../out")
     assert (result.returncode, "a run of the variant was killed" in result.stdout) == (2, True)
 

@@ -7,10 +7,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from twintrace.core.limits import MOST_OUTPUT, megabytes
 from twintrace.host.guards import Guard
+from twintrace.host.signals import uninterrupted
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import Check, Json
@@ -27,24 +29,29 @@ def shell(command: str, cwd: Path | None = None, environment: Mapping[str, str] 
 
     # It stays in our session, since `sudo` needs the terminal.
     with tempfile.TemporaryFile() as log, Guard() as guard:
-        variables, code, ended = {**os.environ, **(environment or {}), **guard.mark}, None, threading.Event()
+        variables, ended = {**os.environ, **(environment or {}), **guard.mark}, threading.Event()
 
         def stop_a_flood() -> None:
             while not ended.wait(_SECONDS_BETWEEN_LOOKS):
                 if os.fstat(log.fileno()).st_size > MOST_OUTPUT:
                     process.kill()
 
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", command], cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-        )
-        try:
-            threading.Thread(target=stop_a_flood, daemon=True).start()
-            code = process.wait()
-        finally:
+        def finish() -> None:
             ended.set()
-            if code is None or code < 0:
+            watcher.join()
+            if process.returncode is None or process.returncode < 0:
                 process.kill()
                 guard.act()
+
+        watcher = threading.Thread(target=stop_a_flood, daemon=True)
+        with ExitStack() as stack:
+            with uninterrupted():
+                process = subprocess.Popen(
+                    ["/bin/sh", "-c", command], cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                )
+                watcher.start()
+                stack.callback(finish)
+            code = process.wait()
         if log.tell() > MOST_OUTPUT:
             raise InvalidError(f"`{command}` was stopped: it printed more than the limit of {megabytes(MOST_OUTPUT)}")
         log.seek(max(0, log.tell() - 2000))

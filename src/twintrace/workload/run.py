@@ -85,7 +85,11 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
             artifacts = _collect(plan, folder, execution)
         _check_room(folder)
         written = (folder / "trace.json").exists()
-        envelope = Envelope.read(folder / "trace.json") if written else blank_envelope(plan, plan.scenario)
+        was_killed = execution.exit_code in KILLED and not execution.timed_out and not recorder.excess
+        envelope = blank_envelope(plan, plan.scenario)
+        # The kill may have come halfway through the file, and is then the cause to tell.
+        with suppress(InvalidError) if was_killed else nullcontext():
+            envelope = Envelope.read(folder / "trace.json") if written else envelope
         error = recorder.excess and f"the runner was stopped: {recorder.excess}"
         error = error or _error(plan, execution, envelope.status == "pass", written or bool(emitted or faults))
         error = error or next(iter(faults), None)
@@ -109,7 +113,6 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
         }
         failure |= {"last_observed_homeboy_event": last_key} if last_key else {}
         failure |= {"path_override": str(plan.component.path)} if plan.component.overridden else {}
-    was_killed = execution.exit_code in KILLED and not execution.timed_out and not recorder.excess
     return Run(results, content, code, str(kept / "trace.json"), failure, _hints(plan) if code else (), was_killed)
 
 

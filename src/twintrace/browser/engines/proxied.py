@@ -126,7 +126,10 @@ class Proxied(ABC):
                 home, self._guard = guarded_folder()
                 self._open.callback(self._guard.act)
             self._log, self._version, self._started_for = home / "browser.log", "", None
-            self._start(visit, home)
+            try:
+                self._start(visit, home)
+            except OSError as error:
+                raise InvalidError(f"cannot start {self.name} in {home.parent}: {error}") from None
             self._started_for = settings
         self._wipe(visit)
         self._proxy.documents.clear()
@@ -135,6 +138,9 @@ class Proxied(ABC):
         self._load(visit)
 
     def _arrived_at(self, url: str) -> None:
+        # This is all that Firefox says of a tab whose process has died.
+        if url == "about:blank" and self._proxy.visit:
+            self.usable, self.crashed = False, True
         self._url = url
         self._documents += 1
         self._proxy.loads.let_go()
