@@ -196,7 +196,7 @@ class RunFolder:
 
     def case(self, name: CaseName) -> Case:
         raw = self.path / "raw"
-        return Case(
+        case = Case(
             scenario=self.scenario(f"raw/{name}.scenario.json"),
             recordings={
                 side: read_json(raw / f"{name}.{side}.json", Recording, SAVED_LIMIT) for side in self.manifest.builds
@@ -204,6 +204,9 @@ class RunFolder:
             comparison=self.comparison(name),
             film=self.film(name),
         )
+        if not case.is_consistent:
+            raise InvalidError(f"the {name} files in {raw} do not fit together; `twintrace verify` says more")
+        return case
 
     def film(self, name: CaseName) -> Film:
         file = f"raw/{name}.film.json"
