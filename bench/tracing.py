@@ -71,10 +71,12 @@ def overhead(work: Path) -> Iterator[Row]:
     once = beside_starting("`trace`", "A trivial workload", ours("trace", folder, "it", says='"passed": true'))
     yield once
 
-    many = seconds(partial(twintrace, "trace", folder, "it", "--repeat", 501, says='"passed": true'), 3)
+    many = seconds(partial(twintrace, "trace", folder, "it", "--repeat", 201, says='"passed": true'), 3)
     with patch.dict(os.environ, HOMEBOY_TRACE_RESULTS_FILE=str(work / "results.json")):
-        (theirs,) = hyperfine(work, "--runs=500", f"sh {shlex.quote(str(folder))}/traces/it.trace.sh")
-    yield Row("`trace`, each further repeat", once.input, (many - once.ours) * 2, "hyperfine", theirs * 1000, "ms")
+        (theirs,) = hyperfine(work, "--runs=200", f"sh {shlex.quote(str(folder))}/traces/it.trace.sh")
+    yield Row(
+        "`trace`, each further repeat", once.input, (many - once.ours) / 200 * 1000, "hyperfine", theirs * 1000, "ms"
+    )
 
     command = f"gzip -c {shlex.quote(__file__)}"
     verdicts = [json.loads(twintrace("bench", command, command))["data"]["verdict"] for _ in range(COMPARISONS)]

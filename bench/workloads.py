@@ -21,7 +21,8 @@ PASSED = '"passed": true'
 SECRET = "correct-horse-battery"
 LINES, EVENTS, ARTIFACTS = 200_000, 200_000, 5_000
 AS_JSON = """import json, time
-json.dump([{"t_ms": time.time(), "data": {"line": line}} for line in open("long.log")], open("lines.json", "w"))"""
+events = [{"t_ms": time.time(), "data": {"line": line}} for line in open("long.log")]
+open("lines.json", "w").write(json.dumps(events))"""
 PARSE = "import json; [json.loads(line.split(None, 1)[1]) for line in open('events.txt')]"
 
 
@@ -122,7 +123,7 @@ def _agent() -> Row:
     with chdir("agent"):
         running = ours("agent-task", "run", "--", "cat", Path("../long.log").resolve(), says='"state": "succeeded"')
         quiet = ours("agent-task", "run", "--", "true", says='"state": "succeeded"')
-        floor = in_turn(quiet, python("for line in open('../long.log'): print(' ', line, end='')"))
+        floor = in_turn(quiet, python("print(''.join('  ' + line for line in open('../long.log')))"))
         given = f"An agent that prints {LINES:,} lines"
         return compared("`agent-task run`", given, running, "A silent one, and Python printing them", floor, 1)
 
