@@ -14,7 +14,10 @@ from twintrace.cli.output import echo
 @click.argument("folder", type=PATH)
 @click.option("--accepted", type=PATH, default=DEFAULT_ACCEPTED, show_default=True, help="The file to add them to.")
 def accept(folder: Path, accepted: Path) -> None:
-    """Accept the built-in findings of a run or an exploration as known."""
+    """Accept built-in findings as known, so that they fail no run.
+
+    FOLDER is that of a run or an exploration.
+    """
     added = api.accept(folder, accepted)
     for each in added:
         echo(each.fingerprint)

@@ -95,7 +95,9 @@ def _beside(report: Report) -> dict[str, Any]:
 
 
 _limit_option = click.option("--limit", type=click.IntRange(0), default=20, show_default=True, help="How many items.")
-_all_option = click.option("--all", "everything", is_flag=True, help="Items in full, with stale ones in their place.")
+_all_option = click.option(
+    "--all", "everything", is_flag=True, help="Show items in full, and do not leave stale ones out."
+)
 _runners_option = click.option("--no-runners", is_flag=True, help="Do not ask connected runners.")
 
 
@@ -138,11 +140,11 @@ def show(identifier: str, printer: Printer) -> None:
 @activity.command()
 @click.argument("identifier", metavar="ID")
 @click.option("--timeout", metavar="DURATION", help="When to give up, such as 10m.")
-@click.option("--interval", metavar="DURATION", default="2s", show_default=True)
+@click.option("--interval", metavar="DURATION", default="2s", show_default=True, help="How often to look.")
 @click.option("--notify", is_flag=True, help="Send a notification at the end.")
 @plain_printer_options
 def watch(identifier: str, timeout: str | None, interval: str, notify: bool, printer: Printer) -> None:
-    """Wait for it to end, and show its progress.
+    """Wait for a run, job or task to end, and show its progress.
 
     Exits 0 if it succeeded or was cancelled, 1 if it ended otherwise, and 124 on a timeout.
     """

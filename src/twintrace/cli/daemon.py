@@ -14,7 +14,7 @@ from twintrace.model.cluster import DaemonReport
 
 _PORT = click.IntRange(1, 65535)
 _WIDEST_COMMAND = 70
-_cores_option = click.option("--cores", type=click.IntRange(1, 256), help="How many to use.  [default: all]")
+_cores_option = click.option("--cores", type=click.IntRange(1, 256), help="How many cores to use.  [default: all]")
 
 
 @click.group()
@@ -90,14 +90,16 @@ def logs(job: str, follow: bool) -> None:
 @click.argument("folder", type=PATH, required=False)
 @click.option("--renew", is_flag=True, help="Make new ones, which locks out everyone who has the old.")
 def certificates(folder: Path | None, renew: bool) -> None:
-    """Make the certificates, and write those that a caller needs to FOLDER."""
+    """Make the certificates. Those that a caller needs are written to FOLDER."""
     echo(f"Certificates: {api.certificates(folder, renew=renew)}")
     echo("Whoever has them can run any command as you on this machine.")
 
 
 @daemon.command()
 @click.argument("address")
-@click.option("--certificates", type=PATH, metavar="FOLDER", help="The daemon's.  [default: the local daemon's]")
+@click.option(
+    "--certificates", type=PATH, metavar="FOLDER", help="From `daemon certificates`.  [default: the local daemon's]"
+)
 @click.option("--host", help="The address at which the daemon reaches this machine.  [default: loopback]")
 @_cores_option
 def join(address: str, certificates: Path | None, host: str | None, cores: int | None) -> None:

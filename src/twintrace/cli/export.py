@@ -16,7 +16,7 @@ from twintrace.cli.output import echo
 @click.option("--out", type=PATH, metavar="FILE", help="Where to write it.  [default: named after the scenario]")
 @click.option("--adapter", type=PATH, help="With playwright: the script that the run was given.")
 def export(run: Path, to: api.Format, out: Path | None, adapter: Path | None) -> None:
-    """Turn a saved run into a Perfetto trace, a Playwright test or a GIF.
+    """Turn a run into a Perfetto trace, a Playwright test or a GIF.
 
     RUN is a run folder. For perfetto it may also be a workload's trace.json, its folder, or the output of `trace`.
     """

@@ -14,7 +14,10 @@ from twintrace.cli.output import echo
 @click.argument("kind", type=click.Choice(get_args(Kind)), required=False)
 @click.option("--source", metavar="URL", help="Where CI gets twintrace.  [default: where this one came from]")
 def init(kind: Kind | None, source: str | None) -> None:
-    """Write twintrace.json and a CI workflow for the Vite, Next.js or Storybook project in this folder."""
+    """Set up the Vite, Next.js or Storybook project in this folder.
+
+    It writes twintrace.json and a CI workflow, and replaces no file.
+    """
     result = api.init(kind=kind, source=source)
     echo(f"Found {result.found}.")
     for path in result.written:

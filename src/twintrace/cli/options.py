@@ -12,10 +12,14 @@ from twintrace.cli.report_options import PATH as PATH
 
 run_folder_argument = click.argument("run_folder", type=PATH)
 baseline_option = click.option(
-    "--baseline", metavar="BUILD", help="The build to compare with. Without one, verdicts are pass and fail."
+    "--baseline", metavar="BUILD", help="The build to compare with, such as git:main. Without one, any fault fails."
 )
 browser_option = click.option(
-    "--browser", type=click.Choice(["chromium", "firefox", "webkit"]), default="chromium", help="The engine."
+    "--browser",
+    type=click.Choice(["chromium", "firefox", "webkit"]),
+    default="chromium",
+    show_default=True,
+    help="The engine.",
 )
 path_option = click.option("--path", help="Where in the app to start, such as /settings.")
 story_option = click.option("--story", metavar="ID", help="A story to start at, if the build is a Storybook.")
@@ -36,15 +40,17 @@ def build_options(command: Callable[..., None]) -> Callable[..., None]:
     """Passes them to the command as one `access`, with any other options that belong in it."""
 
     @registry_option
-    @click.option("--project", type=PATH, help="How git refs are built.  [default: the nearest twintrace.json]")
+    @click.option(
+        "--project", type=PATH, help="The file that says how git refs are built.  [default: the nearest twintrace.json]"
+    )
     @click.option("--install-command", metavar="COMMAND", help="Installs a ref's dependencies.")
     @click.option("--build-command", metavar="COMMAND", help="Builds a ref.")
-    @click.option("--output-dir", metavar="FOLDER", help="Where that leaves the pages.")
+    @click.option("--output-dir", metavar="FOLDER", help="Where the build leaves the pages.")
     @click.option("--serve-command", metavar="COMMAND", help="Serves a ref on $PORT, in place of --output-dir.")
     @click.option("--api-command", metavar="COMMAND", help="Serves a ref's /api on $PORT.")
     @click.option("--build-env", metavar="NAME", multiple=True, help="A variable that the build depends on.")
     @click.option(
-        "--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Another machine that it may reach."
+        "--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Another machine that the page may reach."
     )
     @click.option("--storage-state", type=PATH, help="A login: Playwright's file of cookies and storage.")
     @wraps(command)
@@ -64,8 +70,12 @@ def access_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--adapter", type=PATH, help="A script that defines window.__traceFixture for a page that has none.")
     @click.option("--allow-writes", is_flag=True, help="Let the page write to servers that twintrace did not start.")
-    @click.option("--workers", type=click.IntRange(1, 256), help="How many browsers to use.  [default: one a core]")
-    @click.option("--accepted", type=PATH, help=f"Built-in findings that are known.  [default: {DEFAULT_ACCEPTED}]")
+    @click.option(
+        "--workers", type=click.IntRange(1, 256), help="How many browsers to use.  [default: one for each core]"
+    )
+    @click.option(
+        "--accepted", type=PATH, help=f"Known findings, from `twintrace accept`.  [default: {DEFAULT_ACCEPTED}]"
+    )
     @click.option("--har", type=PATH, help="Recorded traffic, which answers fetch and XHR in place of the servers.")
     @wraps(built := build_options(command))
     def with_access(**options: Any) -> None:

@@ -21,9 +21,14 @@ _ENOUGH_RUNS = 5
 
 @click.command(context_settings={"show_default": True})
 @click.argument("scenario", type=PATH)
-@click.option("--baseline", metavar="BUILD", required=True)
-@click.option("--candidate", metavar="BUILD", required=True)
-@click.option("--out", type=PATH, help="[default: .trace/<scenario id>-perf]")
+@click.option("--baseline", metavar="BUILD", required=True, help="The build to compare with, such as git:main.")
+@click.option(
+    "--candidate",
+    metavar="BUILD",
+    required=True,
+    help="The build to judge: a folder, a local URL, git:REF or fixture@build.",
+)
+@click.option("--out", type=PATH, help="Where the results go.  [default: .trace/<scenario id>-perf]")
 @browser_option
 @rules_options(Rules(repeat=_ENOUGH_RUNS, max_seconds=300))
 @access_options

@@ -19,7 +19,10 @@ from twintrace.core.words import counted
 @story_option
 @build_options
 def record(build: str, out: Path, path: str | None, story: str | None, access: Access) -> None:
-    """Open a build in a window, and write what you do there as a scenario."""
+    """Write what you do in a window as a scenario.
+
+    BUILD is a folder, a local URL, git:REF or fixture@build. Close the window to finish.
+    """
     with gentle_interrupt() as cancelled:
         actions = api.record(
             build,

@@ -13,5 +13,8 @@ from twintrace.cli.output import echo
 @run_folder_argument
 @click.option("--single-file", type=PATH, metavar="FILE", help="Write one HTML file that holds its pictures, instead.")
 def report(run_folder: Path, single_file: Path | None) -> None:
-    """Make the report of a run or an exploration again from its saved files."""
+    """Make a report again from saved files, with no browser.
+
+    RUN_FOLDER is that of a run, a suite or an exploration.
+    """
     echo(f"Report: {folders.single_file(run_folder, single_file) if single_file else folders.report(run_folder)}")

@@ -8,7 +8,7 @@ from twintrace.cli.envelope import Printer, printer_options
 
 @click.group()
 def rig() -> None:
-    """Install, list and check rigs."""
+    """Install, list and check rigs: shared set-ups for `trace`."""
 
 
 @rig.command()

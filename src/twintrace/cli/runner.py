@@ -79,7 +79,7 @@ def logs(name: str, job: str, follow: bool) -> None:
 @click.argument("name")
 @click.argument("job")
 def fetch(name: str, job: str) -> None:
-    """Wait for a job that was sent with --runner, bring its results back, and exit as it did."""
+    """Wait for a job, and bring its results back. It must have been sent with --runner. Exits as the job did."""
     exit_as(api.fetch(name, job, sinks()))
 
 
