@@ -7,10 +7,12 @@ import select
 import struct
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import psutil
 
 from twintrace.browser.engines import OUTSIDE, PageError, TouchPhase, Visit
 from twintrace.browser.engines.proxied import LOAD_SECONDS, SILENCE_SECONDS, START_SECONDS, NavigatedError, Proxied
@@ -88,6 +90,7 @@ class WebKit(Proxied):
         process = self._spawn(command, home, environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE).process
         assert isinstance(process.stdin, io.FileIO) and isinstance(process.stdout, io.FileIO)
         self._commands, self._answers = process.stdin, io.BufferedReader(process.stdout)
+        self._shell, self._network = psutil.Process(process.pid), list[psutil.Process]()
         self._picture = home / "picture.png"
         self._version = self._call(
             "start",
@@ -111,7 +114,8 @@ class WebKit(Proxied):
         if not (line := self._answers.readline()):
             raise self._died()
         answer = json.loads(line)
-        if answer["crashed"]:
+        # WebKit does not tell of the death of its network process, after which a page may load for ever.
+        if answer["crashed"] or not all(each.is_running() for each in self._network):
             raise self._crash()
         for url in answer["arrivals"]:
             self._arrived_at(url)
@@ -131,6 +135,8 @@ class WebKit(Proxied):
         self._call("wipe", visit.viewport.width, visit.viewport.height, seconds=LOAD_SECONDS)
 
     def _load(self, visit: Visit) -> None:
+        with suppress(psutil.Error):
+            self._network = self._network or [each for each in self._shell.children() if "Network" in each.name()]
         if (scale := visit.viewport.device_scale_factor) != round(scale):
             self._state(
                 f"WebKit scales only by whole numbers, so deviceScaleFactor was {round(scale)} and not {scale}."
