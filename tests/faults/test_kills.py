@@ -194,9 +194,8 @@ def test_a_kill_at_any_moment_costs_only_the_work_in_hand(place, job, kills):
         place.whole_runs()
 
 
-@pytest.mark.parametrize("kills", [kills for kills in SHARES[-1:] if kills])
-def test_a_job_outlives_its_worker(place, kills):
-    chance = random.Random(f"{SEED} worker")
+def test_a_job_outlives_its_worker(place):
+    chance, kills = random.Random(f"{SEED} worker"), max(1, SHARES[-1])
     assert place("daemon", "start").returncode == 0
     daemon = psutil.Process(json.loads((place.data / "daemon/daemon.json").read_text())["pid"])
     checkout, undisturbed = place.checkout(), {}
