@@ -57,14 +57,24 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 @click.argument("scenarios", type=PATH, nargs=-1, required=True)
 @baseline_option
 @click.option(
-    "--candidate", metavar="BUILD", help="The build to judge: a folder, a local URL, git:REF or fixture@build."
+    "--candidate",
+    metavar="BUILD",
+    help="The build to judge: a folder, a local URL, git:REF or fixture@build. git:. is the working tree.  [required]",
 )
 @click.option("--baseline-url", hidden=True)
 @click.option("--candidate-url", hidden=True)
 @click.option("--out", type=PATH, help="The run folder.  [default: .trace/<scenario id>, or .trace/suite]")
-@click.option("--mode", type=click.Choice(["controlled", "wall"]), help="Held or real time.  [default: the scenario's]")
 @click.option(
-    "--browser", "browsers", multiple=True, metavar="NAME,NAME", help="chromium (the default), firefox or webkit."
+    "--mode",
+    type=click.Choice(["controlled", "wall"]),
+    help="A clock that twintrace moves, or real time.  [default: the scenario's]",
+)
+@click.option(
+    "--browser",
+    "browsers",
+    multiple=True,
+    metavar="NAME,NAME",
+    help="The engines: chromium, firefox or webkit.  [default: chromium]",
 )
 @click.option(
     "-k", "keyword", metavar="EXPRESSION", help="Only scenarios whose path or id matches: 'menu and not slow'."
@@ -73,10 +83,16 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
 @click.option("--watch", is_flag=True, help="Run again whatever a change affects, until Ctrl-C.")
 @click.option("--record-har", type=PATH, metavar="FILE", help="Record the candidate's traffic, then run on that.")
 @click.option(
-    "--allowlist", metavar="KEY,KEY", help="The state keys to record.  [default: the manifest's, or those named]"
+    "--allowlist",
+    metavar="KEY,KEY",
+    help="The state keys to record.  [default: the fixture's, or those that the scenario names]",
 )
-@click.option("--span", "spans", multiple=True, metavar="ID:FROM:TO", help="A span of the timeline to measure.")
-@click.option("--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="The next milestone.")
+@click.option(
+    "--span", "spans", multiple=True, metavar="ID:FROM:TO", help="Measure the time from one event to another."
+)
+@click.option(
+    "--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="An event to time from the --phase before it."
+)
 @click.option("--no-screenshots", is_flag=True, help="Take no pictures.")
 @click.option("--every-frame", is_flag=True, help="Film every step of a long scenario too, which takes longer.")
 @access_options
