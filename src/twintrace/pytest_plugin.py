@@ -67,8 +67,8 @@ def _build(config: pytest.Config, side: str) -> str | None:
 
 class _Scenarios:
     def __init__(self, config: pytest.Config) -> None:
+        from twintrace.api.access import Access
         from twintrace.api.running import parse_browsers
-        from twintrace.api.staging import Access
         from twintrace.api.testing import Session
         from twintrace.model.errors import InvalidError
 

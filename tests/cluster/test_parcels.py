@@ -11,7 +11,7 @@ import pytest
 from repository import Repository
 
 from twintrace.api.offloading_needs import Invocation, Needs
-from twintrace.cluster import parcels
+from twintrace.cluster import job_files
 from twintrace.cluster.packing import Parcel
 from twintrace.cluster.receiving import take_results
 from twintrace.host import machine
@@ -67,10 +67,10 @@ def test_what_the_user_changed_meanwhile_is_kept(tmp_path):
 
 def arrived(parcel, folder):
     folder.mkdir()
-    with (folder / parcels.INPUTS).open("wb") as file:
+    with (folder / job_files.INPUTS).open("wb") as file:
         parcel.write(file)
-    parcels.lay_out(folder)
-    return lambda path: folder / parcels.TREE / path.relative_to("/")
+    job_files.lay_out(folder)
+    return lambda path: folder / job_files.TREE / path.relative_to("/")
 
 
 def test_a_linked_worktree_arrives_as_a_repository_without_its_credentials(tmp_path):
@@ -88,7 +88,7 @@ def test_a_linked_worktree_arrives_as_a_repository_without_its_credentials(tmp_p
     (parcel := Parcel()).add_checkout(side, history=True)
     repository.folder = arrived(parcel, tmp_path / "job")(side)
     assert [repository.git(*each) for each in questions] == answers
-    assert not [path for path in parcels.regular_files(repository.folder) if b"token" in path.read_bytes()]
+    assert not [path for path in job_files.regular_files(repository.folder) if b"token" in path.read_bytes()]
 
 
 def test_a_checkout_arrives_with_its_names_links_modes_and_dates(tmp_path):
@@ -114,9 +114,9 @@ def test_a_checkout_arrives_with_its_names_links_modes_and_dates(tmp_path):
 
 
 def test_a_damaged_parcel_is_refused(tmp_path):
-    (tmp_path / parcels.INPUTS).write_bytes(b"half a parcel")
+    (tmp_path / job_files.INPUTS).write_bytes(b"half a parcel")
     with pytest.raises(InvalidError, match="cannot be unpacked"):
-        parcels.lay_out(tmp_path)
+        job_files.lay_out(tmp_path)
 
 
 def test_bench_takes_the_files_that_its_commands_name(tmp_path, monkeypatch):

@@ -15,9 +15,10 @@ import pytest
 from support import act, scenario_of, wait_for
 
 from twintrace import api
+from twintrace.api.access import Access, resolve_builds
 from twintrace.api.doctor import DEMO
 from twintrace.api.inputs import load_scenario
-from twintrace.api.staging import Access, as_run, resolve_builds, staged
+from twintrace.api.staging import as_run, staged
 from twintrace.browser.engines.find import find_chromium
 from twintrace.cluster.connection import SCHEDULER_VARIABLE, client_from_environment
 from twintrace.host.parcels import pack, unpack

@@ -11,7 +11,8 @@ import pytest
 from repository import Repository
 from support import act, wait_for
 
-from twintrace.api.staging import Access, resolve_builds, staged_again
+from twintrace.api.access import Access, resolve_builds
+from twintrace.api.staging import staged_again
 from twintrace.browser.builds import all_served, served
 from twintrace.host.run_folder import RunFolder
 from twintrace.host.server import FolderServer

@@ -1,9 +1,6 @@
 // What the clock cannot hold. Each is noted when the page uses it.
 import { listen, type Realm, wrap, wrapConstructor } from "./natives";
-import { escaped } from "./run";
-
-/** How dev servers tell a page of an edit. That never comes in a replay. */
-const HOT_RELOAD = /vite-(hmr|ping)|[/_-]hmr\b|hot-?reload|livereload|sockjs-node|storybook-server-channel/;
+import { escaped, settings } from "./run";
 
 /** Notes what is already on the page when recording starts. */
 export function noteEscapesAtStart(elements: Element[]): void {
@@ -18,7 +15,8 @@ export function watchEscapes(realm: Realm): void {
   const constructors = { Worker: "worker", SharedWorker: "worker", WebSocket: "socket", EventSource: "socket" };
   for (const [name, channel] of Object.entries({ ...constructors, AudioContext: "media" })) {
     wrapConstructor(realm, name, (construct, args) => {
-      if (channel !== "socket" || !HOT_RELOAD.test(String(args))) escaped(channel);
+      // No edit ever comes in a replay.
+      if (channel !== "socket" || !String(args).match(settings.hotReload as string)) escaped(channel);
       return construct(...args);
     });
   }

@@ -7,20 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from twintrace.api.access import Access
     from twintrace.api.activity import list_activity, show_activity, watch_activity
-    from twintrace.api.comparing import compare_files, compare_targets, compare_variant, reduce_patch, variant_matrix
+    from twintrace.api.comparing import compare_files, compare_targets, compare_variant, reduce_patch
     from twintrace.api.cooking import cook
     from twintrace.api.exploring import explore
     from twintrace.api.exporting import export
     from twintrace.api.initialising import init
+    from twintrace.api.matrices import matrix, variant_matrix
     from twintrace.api.reducing import reduce
     from twintrace.api.reports import junit, markdown
     from twintrace.api.running import replay, run
-    from twintrace.api.staging import Access
     from twintrace.api.suites import run_suite
     from twintrace.api.tasks import Assignment, run_task
     from twintrace.api.timing import bench, perf
-    from twintrace.api.tracing import Request, matrix, observe, trace, trace_repeatedly
+    from twintrace.api.tracing import Request, observe, trace, trace_repeatedly
     from twintrace.core.paired import Rules
     from twintrace.model.errors import InvalidError
 
@@ -57,7 +58,7 @@ __all__ = [
     "watch_activity",
 ]
 _HOMES = (
-    *("activity", "tracing", "comparing", "timing", "running", "suites", "reducing", "exploring"),
+    *("activity", "tracing", "comparing", "matrices", "timing", "running", "suites", "reducing", "exploring"),
     *("reports", "exporting", "initialising", "tasks", "cooking"),
 )
 

@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Literal
 
 from msgspec.structs import replace
 
-from twintrace.api.spreading_matrices import performed
-from twintrace.api.tracing import batch_result, new_folder, planned, quietly, slug, write_summary
+from twintrace.api.tracing import new_folder, planned, quietly, slug
+from twintrace.core.limits import SAVED_LIMIT
 from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.shrink import Shrinker, delete_pairs, delete_runs, keep_runs
-from twintrace.host.files import SAVED_LIMIT, read_bytes, read_json, read_patch, write_atomically
+from twintrace.host.files import read_bytes, read_json, read_patch, write_atomically
 from twintrace.host.git import checkout_state, git, resolve_ref, worktree
 from twintrace.host.guards import scratch_folder
 from twintrace.model.base import convert, encode
@@ -46,14 +45,14 @@ def compare_files(before: Path, after: Path, request: Request = Request()) -> Co
         }
         for copy, path in patches.items():
             write_atomically(folder / copy, read_bytes(path))
-        _write(
+        write_files(
             folder, files | {"manifest.json": {"name": name, "files": [*files, "report.md"], "overlays": list(patches)}}
         )
         write_atomically(folder / "report.md", render_comparison(result, (old, new)).encode())
     return result
 
 
-def _write(folder: Path, files: Json) -> None:
+def write_files(folder: Path, files: Json) -> None:
     for name, value in files.items():
         write_atomically(folder / name, encode(value))
 
@@ -66,14 +65,14 @@ def _paired_plan(request: Request) -> Plan:
     return planned(request)
 
 
-def _variant_plan(request: Request) -> Plan:
+def variant_plan(request: Request) -> Plan:
     plan = _paired_plan(request)
     if bool(plan.request.overlays) == bool(plan.request.variants):
         raise InvalidError("compare-variant needs either --overlay or --variant, and not both")
     return plan
 
 
-def _compared(paired: Paired, request: Request, paths: tuple[Path, Path]) -> Comparison:
+def saved_comparison(paired: Paired, request: Request, paths: tuple[Path, Path]) -> Comparison:
     for path, side in zip(paths, paired.sides, strict=True):
         write_atomically(path, encode(side))
     result = compare(*paired.sides, (str(paths[0]), str(paths[1])), request, paired.results)
@@ -85,7 +84,7 @@ def _compared(paired: Paired, request: Request, paths: tuple[Path, Path]) -> Com
 
 
 def _conclude(runner: Series, folder: Path, result: Comparison, paired: Paired, more: Json) -> Comparison:
-    _write(folder, {"compare.json": result} | more)
+    write_files(folder, {"compare.json": result} | more)
     write_atomically(folder / "summary.md", render_comparison(result, paired.sides).encode())
     runner.record.conclude(result.exit_code, out=str(folder.absolute()))
     return result
@@ -93,71 +92,13 @@ def _conclude(runner: Series, folder: Path, result: Comparison, paired: Paired, 
 
 def compare_variant(request: Request, output_dir: Path, progress: Progress = quietly) -> Comparison:
     """The checkout as it is, against the same with the request's overlays or variants."""
-    plan = _variant_plan(request)
+    plan = variant_plan(request)
     plans = (replace(plan, overlays=[], variants={}), plan)
     with series("trace", plans, progress) as runner:
         paired = runner.pairs(plans, VARIANT_GROUPS)
-        result = _compared(paired, plan.request, (output_dir / "baseline.json", output_dir / "variant.json"))
+        result = saved_comparison(paired, plan.request, (output_dir / "baseline.json", output_dir / "variant.json"))
         order = [{key: each[key] for key in ("index", "group", "iteration")} for each in paired.order]
         return _conclude(runner, output_dir, result, paired, {"run-order.json": order})
-
-
-def variant_matrix(
-    request: Request, mode: Literal["single", "cumulative"], output_dir: Path, progress: Progress = quietly
-) -> Json:
-    """Each patch alone, or each prefix of them, in pairs of its own against the checkout."""
-    plan = _variant_plan(request)
-    groups = [[each for each in plan.overlays if each.variant == name] for name in plan.variants] or [
-        [each] for each in plan.overlays
-    ]
-    tasks: list[tuple[str, list[Plan]]] = []
-    for place in range(len(groups)):
-        overlays = [each for group in groups[place if mode == "single" else 0 : place + 1] for each in group]
-        variants = {each.variant: plan.variants[each.variant] for each in overlays if each.variant}
-        plans = [replace(plan, overlays=[], variants={}), replace(plan, overlays=overlays, variants=variants)]
-        tasks.append(("+".join(variants or [each.patch.stem for each in overlays]), plans))
-    rows: list[Json] = []
-    with series("trace", [plan], progress) as runner, performed(runner, tasks) as outcomes:
-        for place, (paired, where) in enumerate(outcomes):
-            assert isinstance(paired, Paired)
-            label, (_, varied) = tasks[place]
-            stem = slug(label) + (
-                f"-{place + 1}" if label == "baseline" or any(slug(row["label"]) == slug(label) for row in rows) else ""
-            )
-            paths = (
-                output_dir / (f"{stem}.baseline.json" if place else "baseline.aggregate.json"),
-                output_dir / f"{stem}.aggregate.json",
-            )
-            result = _compared(paired, plan.request, paths)
-            _write(output_dir, {f"{stem}.compare.json": result})
-            files = {"aggregate_path": str(paths[1]), "compare_path": str(output_dir / f"{stem}.compare.json")}
-            outcome = {
-                "passed": not result.exit_code,
-                "status": result.status,
-                "exit_code": result.exit_code,
-                "span_count": result.span_count,
-            }
-            rows.append(
-                {
-                    "label": label,
-                    "variants": list(varied.variants),
-                    "overlays": [str(each.patch) for each in varied.overlays],
-                }
-                | files
-                | outcome
-                | where
-            )
-        summary = batch_result("trace.variant_matrix", plan, output_dir, rows)
-        summary |= {
-            "matrix": mode,
-            "baseline_path": str(output_dir / "baseline.aggregate.json"),
-            "run_count": len(rows),
-            "runs": rows,
-        }
-        summary["exit_code"] = min((row["exit_code"] for row in rows if row["exit_code"]), default=0)
-        write_summary(output_dir, summary)
-        runner.record.conclude(summary["exit_code"], out=str(output_dir.absolute()))
-    return summary
 
 
 @contextmanager
@@ -184,7 +125,7 @@ def compare_targets(
         states = [checkout_state(each.component.path) for each in (old, new)]
         paths = (folder / "baseline.aggregate.json", folder / "candidate.aggregate.json")
         paired = runner.pairs((old, new), ("baseline", "candidate"))
-        result = _compared(paired, new.request, paths)
+        result = saved_comparison(paired, new.request, paths)
         result.before_target, result.after_target = baseline, candidate
         result.before_git_sha, result.after_git_sha = (state.get("sha") for state in states)
         result.caveats = [
@@ -269,7 +210,7 @@ def reduce_patch(
                     {"kept": list(case), "outcome": outcome.value} for case, outcome in shrinker.attempts.items()
                 ]
             }
-            _write(folder, {"reduction.json": result})
+            write_files(folder, {"reduction.json": result})
         else:
             result |= {
                 "status": "not-reproduced",

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from twintrace.api.access import Access
 from twintrace.api.cooking_replays import ReplayGate, keep_replay
-from twintrace.api.staging import Access
 from twintrace.api.tasks import Assignment, Json, Observer, concluded
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import TASK_SCHEMA

@@ -10,12 +10,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from twintrace.api.access import Access
 from twintrace.api.folders import runs_in, save_case, write_report
-from twintrace.api.staging import Access, as_run, staged_again
+from twintrace.api.staging import as_run, staged_again
 from twintrace.browser.project import Recipe
 from twintrace.browser.stage import Played
 from twintrace.core.display import command_on
-from twintrace.host.files import SAVED_LIMIT, read_bytes, write_atomically
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_bytes, write_atomically
 from twintrace.host.run_folder import REDUCED_SCENARIO, RunFolder
 from twintrace.judge.requirements import IMPLICIT
 from twintrace.model.base import decode, encode

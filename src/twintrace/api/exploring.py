@@ -6,9 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from twintrace.api.access import Access, resolve_builds
 from twintrace.api.folders import EXPLORATION, INDEX, check_page, findings_of, runs_in, write_index, write_report
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
-from twintrace.api.staging import Access, allowlist_for, as_run, resolve_builds, save_run, staged
+from twintrace.api.saving import save_run
+from twintrace.api.staging import allowlist_for, as_run, staged
 from twintrace.browser.builds import Build, notes_of
 from twintrace.browser.explore.search import Bounds, Search
 from twintrace.browser.explore.triage import Confirmed

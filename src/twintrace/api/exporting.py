@@ -9,7 +9,8 @@ import msgspec
 
 from twintrace.api.inputs import load_adapter
 from twintrace.api.replacing import check_replaceable
-from twintrace.host.files import SAVED_LIMIT, read_bytes, write_atomically
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_bytes, write_atomically
 from twintrace.host.run_folder import MANIFEST, RunFolder, check_plain
 from twintrace.model.documents import as_utf8, check_structure
 from twintrace.model.errors import InvalidError, known

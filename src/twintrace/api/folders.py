@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from twintrace.core.display import command_on
-from twintrace.host.files import SAVED_LIMIT, read_bytes, read_json, write_atomically
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_bytes, read_json, write_atomically
 from twintrace.host.run_folder import REPORT, RunFolder, check_plain
 from twintrace.host.server import FolderServer
 from twintrace.model.base import encode

@@ -13,8 +13,8 @@ from twintrace.api.collecting import find_scenarios
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_scenario
 from twintrace.browser.builds import is_git, resolve_build
 from twintrace.browser.project import find_recipe
+from twintrace.cluster.job_files import regular_files
 from twintrace.cluster.packing import Parcel, absolute
-from twintrace.cluster.parcels import regular_files
 from twintrace.host.files import hash_file
 from twintrace.host.git import top_of, try_git
 from twintrace.host.run_folder import MANIFEST, RunFolder

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from twintrace.api.staging import Access, resolve_builds, with_defaults
+from twintrace.api.access import Access, resolve_builds, with_defaults
 from twintrace.browser.agent import PageOptions, agent_source, page_scripts
 from twintrace.browser.builds import served
 from twintrace.browser.captured import joined

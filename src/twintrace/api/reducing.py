@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from twintrace.api.access import Access
 from twintrace.api.folders import save_case, write_report
-from twintrace.api.staging import Access, staged_again
+from twintrace.api.staging import staged_again
 from twintrace.browser.reduce import Reducer
 from twintrace.host.run_folder import PROGRESS, REDUCED_SCENARIO, REDUCTION, RunFolder
 from twintrace.host.store import recorded

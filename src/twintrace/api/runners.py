@@ -12,7 +12,8 @@ from twintrace.cluster.calling import Line, Sink, relay
 from twintrace.cluster.credentials import Credentials
 from twintrace.cluster.daemon import credentials as local_credentials
 from twintrace.cluster.endpoint import Endpoint, UnreachableError, parse_address
-from twintrace.host.files import SAVED_LIMIT, read_bytes
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_bytes
 from twintrace.model.cluster import Runner, Status
 from twintrace.model.cluster_requests import Cancel, Delivery, Discard, Download, Open, Opened, Stream, Submit, unpack
 from twintrace.model.errors import InvalidError

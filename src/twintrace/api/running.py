@@ -7,17 +7,11 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from twintrace.api.access import Access, resolve_builds
 from twintrace.api.folders import holds_suite, remove_suite, save_case, write_report
 from twintrace.api.inputs import load_scenario
-from twintrace.api.staging import (
-    Access,
-    allowlist_for,
-    as_run,
-    resolve_builds,
-    save_run,
-    staged,
-    staged_again,
-)
+from twintrace.api.saving import save_run
+from twintrace.api.staging import allowlist_for, as_run, staged, staged_again
 from twintrace.browser.stage import Played
 from twintrace.core.spans import SpanDefinition, merged, parse_span, phase_spans
 from twintrace.host.run_folder import REDUCED_SCENARIO, RunFolder

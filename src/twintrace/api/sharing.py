@@ -6,10 +6,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from twintrace.api.access import Access
 from twintrace.api.collecting import Member
 from twintrace.api.folders import write_report
 from twintrace.api.running import RunOptions
-from twintrace.api.staging import Access, allowlist_for, save_run, staged
+from twintrace.api.saving import save_run
+from twintrace.api.staging import allowlist_for, staged
 from twintrace.browser.builds import Build
 from twintrace.browser.stage import Stage
 from twintrace.host.run_folder import RunFolder

@@ -7,11 +7,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from twintrace.api.access import Access, resolve_builds
 from twintrace.api.collecting import Member, select
 from twintrace.api.folders import EXPLORATION, INDEX, RUNS, SUITE, check_page, remove_suite, write_index
 from twintrace.api.running import RunOptions, parse_browsers
 from twintrace.api.sharing import SharedStage, planned, shared_stage
-from twintrace.api.staging import Access, resolve_builds
 from twintrace.browser.builds import Build
 from twintrace.host.files import write_atomically
 from twintrace.host.git import checkout_state

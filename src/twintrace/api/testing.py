@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from twintrace.api.access import Access, resolve_builds
 from twintrace.api.collecting import Member
 from twintrace.api.running import RunOptions
 from twintrace.api.sharing import SharedStage, planned, shared_stage
-from twintrace.api.staging import Access, resolve_builds
 from twintrace.host.locks import lock
 from twintrace.host.store import recorded
 from twintrace.model.errors import InvalidError

@@ -20,7 +20,7 @@ from twintrace.workload.bench import RESOLUTIONS, WALL, measure_command
 from twintrace.workload.series import Progress, toss
 
 if TYPE_CHECKING:
-    from twintrace.api.staging import Access
+    from twintrace.api.access import Access
 
 
 def _timing(
@@ -103,12 +103,13 @@ def perf(
 ) -> Timing:
     """Input latency in real time, with a new browser for each run."""
     from twintrace.api import staging
+    from twintrace.api.access import Access, resolve_builds
     from twintrace.api.inputs import load_scenario
     from twintrace.browser.latency import TIMER_RESOLUTION_MS, LatencyJob, latencies, summarise
 
-    access = access or staging.Access()
+    access = access or Access()
     scenario = staging.as_run(load_scenario(scenario_path), "wall")
-    builds = staging.resolve_builds(baseline, candidate, access)
+    builds = resolve_builds(baseline, candidate, access)
     out = out or Path(".trace", f"{scenario.id}-perf")
     raw: dict[str, list[Measures]] = {side: [] for side in builds}
     allowlist = staging.allowlist_for(scenario, builds, None)

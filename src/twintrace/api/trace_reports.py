@@ -13,7 +13,8 @@ import msgspec
 
 from twintrace import __version__
 from twintrace.api.tracing import new_folder
-from twintrace.host.files import SAVED_LIMIT, read_bytes, write_atomically
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_bytes, write_atomically
 from twintrace.host.store import command_line, timestamp
 from twintrace.model.errors import InvalidError
 from twintrace.model.trace_views import TraceView

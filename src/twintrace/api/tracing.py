@@ -1,11 +1,10 @@
-"""Tracing one scenario of a component: once, repeatedly, over a matrix of settings, or only watching."""
+"""Tracing one scenario of a component: once, repeatedly, or only watching."""
 
 import itertools
-import json
 import os
 import re
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -15,18 +14,17 @@ from twintrace.host.files import read_configuration, write_atomically
 from twintrace.host.git import checkout_state
 from twintrace.host.recorder import Recorder
 from twintrace.host.store import recorded
-from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Aggregate, AppliedOverlay, Json, RunOutput
-from twintrace.workload import overlays
+from twintrace.workload import listing, overlays
 from twintrace.workload import run as runs
 from twintrace.workload.aggregate import aggregate, check_focus
 from twintrace.workload.baselines import Baseline
 from twintrace.workload.envelope import Additions
 from twintrace.workload.plan import Plan, check_ready, installed_profiles, make_plan
 from twintrace.workload.request import Request as Request
-from twintrace.workload.rigs import variable_name
 from twintrace.workload.series import Progress, recover, rig_guardrails, series, variant_guardrails
+from twintrace.workload.surroundings import observing
 
 
 def quietly(message: str) -> None:
@@ -42,12 +40,12 @@ def planned(request: Request, *, needs_scenario: bool = True) -> Plan:
 
 def trace(request: Request) -> RunOutput:
     plan = planned(request)
-    baseline, evidence = Baseline(plan), _evidence(plan)
+    baseline, evidence = Baseline(plan), checkout_evidence(plan)
     with series("trace", [plan], quietly) as runner:
         with overlays.patched(plan.overlays, keep=request.keep_overlay) as applied:
             run = runner.run(plan)
             comparison, hints = baseline.judge([run.results], lambda: runner.attempt(plan).results)
-        output = _output(plan, run, applied, evidence)
+        output = run_output(plan, run, applied, evidence)
         output.baseline_comparison, output.hints = comparison, output.hints + hints
         if comparison and comparison["regression"]:
             output.passed, output.exit_code = False, 1
@@ -56,7 +54,7 @@ def trace(request: Request) -> RunOutput:
     return output
 
 
-def _output(plan: Plan, run: runs.Run, applied: list[AppliedOverlay], evidence: Json) -> RunOutput:
+def run_output(plan: Plan, run: runs.Run, applied: list[AppliedOverlay], evidence: Json) -> RunOutput:
     metadata, capability = plan.workload.trace_span_metadata, plan.runner.manifest.trace
     toolchain = [
         {
@@ -87,7 +85,7 @@ def _output(plan: Plan, run: runs.Run, applied: list[AppliedOverlay], evidence: 
     )
 
 
-def _evidence(plan: Plan) -> Json:
+def checkout_evidence(plan: Plan) -> Json:
     """How far the checkout is from one that others could have. That is recorded, and never refused."""
     state = checkout_state(plan.component.path)
     faults = {
@@ -126,7 +124,7 @@ def trace_repeatedly(request: Request, progress: Progress = quietly) -> Aggregat
 def list_scenarios(request: Request) -> Json:
     plan = planned(request, needs_scenario=False)
     check_ready(plan)
-    found, name = runs.list_scenarios(plan), plan.component.id
+    found, name = listing.list_scenarios(plan), plan.component.id
     return {"command": "trace.list", "component": name, "component_id": name, "count": len(found), "scenarios": found}
 
 
@@ -169,78 +167,6 @@ def write_summary(folder: Path, result: object) -> None:
     write_atomically(folder / "summary.md", render(result).encode())
 
 
-def matrix(
-    request: Request, axes: Mapping[str, Sequence[str]], output_dir: Path | None = None, progress: Progress = quietly
-) -> Json:
-    """Runs each combination of the axes' values once."""
-    from twintrace.api.spreading_matrices import performed
-
-    if not axes or (request.repeat or 1) > 1:
-        raise InvalidError("matrix needs at least one --axis, and runs each cell once, so it takes no --repeat")
-    for name, values in axes.items():
-        if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or not values or not all(values):
-            raise InvalidError(f"--axis {name} must be name=a,b, with a name of letters, digits, _ and -")
-    plan = planned(request)
-    folder = output_dir or new_folder(".homeboy/experiments", f"{plan.scenario}-matrix")
-    choices = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    tasks = [_cell(plan, index, chosen) for index, chosen in enumerate(choices)]
-    cells: list[Json] = []
-    evidence = _evidence(plan)
-    with (
-        series("trace", [plan], progress) as runner,
-        overlays.patched(plan.overlays, keep=request.keep_overlay) as applied,
-        performed(runner, tasks) as outcomes,
-    ):
-        for index, (run, where) in enumerate(outcomes):
-            assert isinstance(run, runs.Run)
-            chosen, (label, (cell,)) = choices[index], tasks[index]
-            path = folder / f"cell-{index + 1:03}-{label}" / "trace.json"
-            write_atomically(path, encode(_output(cell, run, applied, evidence).payload()))
-            outcome = {"passed": not run.exit_code, "status": run.results.status, "exit_code": run.exit_code}
-            places = {
-                "artifact_path": run.path,
-                "artifact_dir": run.path and str(Path(run.path).parent / "artifacts"),
-                "output_path": str(path),
-            }
-            cells.append(
-                {"index": index, "label": label, "axes": chosen}
-                | outcome
-                | places
-                | where
-                | ({"failure": run.results.failure} if run.results.failure else {})
-            )
-        result = batch_result("trace.matrix", plan, folder, cells) | {
-            "matrix_path": str(folder / "matrix.json"),
-            "cell_count": len(cells),
-        }
-        result |= {"axes": [{"name": name, "values": list(values)} for name, values in axes.items()], "cells": cells}
-        write_atomically(folder / "matrix.json", encode(result))
-        write_summary(folder, result)
-        runner.record.conclude(int(not result["passed"]))
-    return result
-
-
-def _cell(plan: Plan, index: int, chosen: dict[str, str]) -> tuple[str, list[Plan]]:
-    label = slug("__".join(f"{name}-{chosen[name]}" for name in sorted(chosen)))
-    variables = {variable_name(name): value for name, value in chosen.items()}
-    variables |= {"CELL": str(index), "LABEL": label, "JSON": json.dumps(chosen)}
-    environment = {f"HOMEBOY_TRACE_MATRIX_{name}": value for name, value in variables.items()}
-    settings = plan.settings | chosen | {"trace_matrix": chosen}
-    return label, [replace(plan, settings=settings, extra_environment=environment)]
-
-
-def batch_result(command: str, plan: Plan, folder: Path, parts: list[Json]) -> Json:
-    failures = sum(not part["passed"] for part in parts)
-    names = {"command": command, "component": plan.component.id, "scenario_id": plan.scenario}
-    outcome = {
-        "passed": not failures,
-        "status": "fail" if failures else "pass",
-        "failure_count": failures,
-        "exit_code": int(failures > 0),
-    }
-    return names | outcome | {"output_dir": str(folder), "summary_path": str(folder / "summary.md")}
-
-
 def read_settings(path: Path) -> Json:
     """An object of typed settings."""
     return read_configuration(path, dict)
@@ -259,7 +185,7 @@ def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = la
     ):
         recorder = Recorder()
         recorder.emit("trace", "passive.started")
-        with runs.observing(plan, recorder, folder) as verdicts:
+        with observing(plan, recorder, folder) as verdicts:
             while not cancelled() and not recorder.excess and (left := seconds - recorder.now() / 1000) > 0:
                 time.sleep(min(left, 0.05))
         recorder.emit("trace", "passive.finished")

@@ -3,13 +3,15 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from twintrace.api.access import Access, resolve_builds
 from twintrace.api.inputs import load_scenario
-from twintrace.api.staging import Access, allowlist_for, as_run, resolve_builds, staged
+from twintrace.api.staging import allowlist_for, as_run, staged
 from twintrace.browser.har import write_traffic
 from twintrace.browser.playback import Playback, Site
 from twintrace.browser.replay import Engines, Replay, examined
 from twintrace.browser.routing import Recorded
-from twintrace.host.files import SAVED_LIMIT, read_json, write_atomically
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_json, write_atomically
 from twintrace.model.errors import InvalidError
 from twintrace.model.scenario import Scenario
 from twintrace.model.traffic import Har

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from twintrace.host.files import MEGABYTE, write_atomically
+from twintrace.core.limits import MEGABYTE
+from twintrace.host.files import write_atomically
 from twintrace.host.locks import lock
 from twintrace.host.places import made_data_folder
 from twintrace.model.errors import InvalidError

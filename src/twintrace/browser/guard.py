@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from twintrace.host.server import LOOPBACK_HOSTS
+from twintrace.model.agent import HOT_RELOAD
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
-_HOT_RELOAD = re.compile(r"vite-(hmr|ping)|[/_-]hmr\b|(hot|live)[_-]?reload|sockjs-node|storybook-server-channel")
 
 
 def origin_of(url: str) -> str:
@@ -44,5 +44,5 @@ class RequestGuard:
     def allows_message(self, url: str, protocols: str) -> bool:
         """On a WebSocket. Any may be a write, except what a dev server's own script tells it about reloading."""
         parts = urlsplit(url)
-        is_hot_reload = parts.hostname in LOOPBACK_HOSTS and _HOT_RELOAD.search(f"{parts.path} {protocols}")
+        is_hot_reload = parts.hostname in LOOPBACK_HOSTS and re.search(HOT_RELOAD, f"{parts.path} {protocols}")
         return bool(is_hot_reload) or self.allows("a WebSocket message for", url)

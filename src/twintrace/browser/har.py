@@ -14,7 +14,8 @@ from twintrace import __version__
 from twintrace.browser.guard import origin_of
 from twintrace.browser.login import Login
 from twintrace.browser.routing import Recorded
-from twintrace.host.files import SAVED_LIMIT, read_json
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import read_json
 from twintrace.host.store import timestamp
 from twintrace.model.agent import Outgoing, Stub
 from twintrace.model.base import encode

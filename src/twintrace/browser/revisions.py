@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from twintrace.core.limits import MEGABYTE
 from twintrace.core.words import counted, listed
-from twintrace.host.files import MEGABYTE
 from twintrace.host.git import git, top_of, try_git
 from twintrace.model.errors import InvalidError
 

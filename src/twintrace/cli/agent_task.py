@@ -16,7 +16,7 @@ from twintrace.cli.output import echo
 from twintrace.cli.tables import aligned
 
 if TYPE_CHECKING:
-    from twintrace.api.staging import Access
+    from twintrace.api.access import Access
 
 # Whatever follows the agent's name is the agent's.
 _ENDS_IN_A_COMMAND = {"allow_interspersed_args": False}

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from twintrace.api import exploring as api
-from twintrace.api.staging import Access
+from twintrace.api.access import Access
 from twintrace.cli.delivery import Delivery, delivery_options
 from twintrace.cli.durations import Amount
 from twintrace.cli.options import PATH, access_options, baseline_option, browser_option, path_option, story_option

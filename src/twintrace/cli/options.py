@@ -57,7 +57,7 @@ def build_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_access(**options: Any) -> None:
         from dataclasses import fields
 
-        from twintrace.api.staging import Access
+        from twintrace.api.access import Access
 
         given = {field.name: options.pop(field.name) for field in fields(Access) if field.name in options}
         command(access=Access(**given, on_build=partial(echo, error=True)), **options)

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from twintrace.api import timing
+from twintrace.api.access import Access
 from twintrace.api.reports import markdown, write_junit
-from twintrace.api.staging import Access
 from twintrace.api.timing import Rules
 from twintrace.api.trace_reports import write_trace_report
 from twintrace.cli.bench import rules_options

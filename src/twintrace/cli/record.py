@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from twintrace.api import recording as api
-from twintrace.api.staging import Access
+from twintrace.api.access import Access
 from twintrace.cli.options import PATH, build_options, path_option, story_option
 from twintrace.cli.output import echo
 from twintrace.cli.progress import gentle_interrupt

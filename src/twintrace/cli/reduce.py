@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from twintrace.api import reducing as api
-from twintrace.api.staging import Access
+from twintrace.api.access import Access
 from twintrace.cli.durations import Amount
 from twintrace.cli.options import access_options, json_option, run_folder_argument
 from twintrace.cli.output import echo, echo_json

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from twintrace.api import running as api
-from twintrace.api.staging import Access
+from twintrace.api.access import Access
 from twintrace.cli.options import access_options, json_option, run_folder_argument
 from twintrace.cli.run import print_result
 

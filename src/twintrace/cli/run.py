@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from twintrace.api import running as api
-from twintrace.api.staging import Access
+from twintrace.api.access import Access
 from twintrace.cli.delivery import Delivery, delivery_options
 from twintrace.cli.options import PATH, access_options, baseline_option
 from twintrace.cli.output import echo, echo_json, echo_verdict

@@ -102,7 +102,9 @@ def _perform(operation: str | None, words: list[str], options: Options) -> objec
         if operation == "matrix":
             given = list(_pairs(options["axis"], "--axis"))
             axes = {name: [value.strip() for value in values.split(",")] for name, values in given}
-            return tracing.matrix(
+            from twintrace.api.matrices import matrix
+
+            return matrix(
                 request,
                 axes if len(axes) == len(given) else _refuse("an --axis is given twice"),
                 options["output_dir"],
@@ -114,7 +116,7 @@ def _perform(operation: str | None, words: list[str], options: Options) -> objec
 def _compare(
     operation: str, words: list[str], request: Request, options: Options, progress: Callable[[str], None]
 ) -> object:
-    from twintrace.api import comparing
+    from twintrace.api import comparing, matrices
 
     targets, folder = (options["baseline_target"], options["candidate"]), options["output_dir"]
     if any(targets) and not all(targets):
@@ -128,7 +130,7 @@ def _compare(
     if operation == "compare-variant":
         folder = folder or _refuse("compare-variant needs --output-dir", "validation.missing_argument")
         if options["matrix"] != "none":
-            return comparing.variant_matrix(request, options["matrix"], folder, progress)
+            return matrices.variant_matrix(request, options["matrix"], folder, progress)
         return comparing.compare_variant(request, folder, progress)
     if all(targets):
         return comparing.compare_targets(request, *targets, folder, progress)

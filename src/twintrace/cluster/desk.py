@@ -10,7 +10,7 @@ from distributed import Client
 from msgspec.structs import replace
 
 from twintrace import __version__
-from twintrace.cluster import jobs, parcels
+from twintrace.cluster import job_files, jobs
 from twintrace.cluster.connection import CERTIFICATES_VARIABLE, SCHEDULER_VARIABLE
 from twintrace.cluster.nodes import OWN, PLACE
 from twintrace.cluster.performing import perform
@@ -67,7 +67,7 @@ class Desk:
         except Exception as error:
             if not self._is_closed:
                 await asyncio.to_thread(jobs.advance, job.id, "failed", f"The cluster gave the job up: {error}")
-                await asyncio.to_thread(parcels.remove_inputs, jobs.folder_of(job.id))
+                await asyncio.to_thread(job_files.remove_inputs, jobs.folder_of(job.id))
 
     async def close(self) -> None:
         """Asks each command to end, and waits a while for that."""
@@ -83,19 +83,19 @@ def _answer(request: requests.Request) -> object:
     match request:
         case requests.Open():
             identifier = jobs.open_folder()
-            return requests.Opened(identifier, str(jobs.folder_of(identifier).resolve() / parcels.TREE))
+            return requests.Opened(identifier, str(jobs.folder_of(identifier).resolve() / job_files.TREE))
         case requests.Upload():
-            with (jobs.folder_of(request.id) / parcels.INPUTS).open("ab") as file:
+            with (jobs.folder_of(request.id) / job_files.INPUTS).open("ab") as file:
                 file.write(request.content)
         case requests.Follow():
             return jobs.follow(request)
         case requests.Download():
-            if not (path := jobs.folder_of(request.id) / parcels.RESULTS).exists():
+            if not (path := jobs.folder_of(request.id) / job_files.RESULTS).exists():
                 raise InvalidError(f"the job {request.id} has no results to fetch")
             with path.open("rb") as results:
                 return os.pread(results.fileno(), requests.CHUNK_BYTES, request.offset)
         case requests.Discard():
-            (jobs.folder_of(request.id) / parcels.RESULTS).unlink(missing_ok=True)
+            (jobs.folder_of(request.id) / job_files.RESULTS).unlink(missing_ok=True)
             if not records.get(jobs.SOURCE, request.id):
                 shutil.rmtree(jobs.folder_of(request.id), ignore_errors=True)
         case requests.Cancel():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from distributed import secede
 
-from twintrace.cluster import jobs, parcels
+from twintrace.cluster import job_files, jobs
 from twintrace.host import machine
 from twintrace.host.processes import Child
 from twintrace.model.cluster_requests import Submit
@@ -78,11 +78,11 @@ def _attempt(job: Submit, earlier: int) -> int | None:
         _check(job)
         if job.outputs is None:
             return _run(job)
-        parcels.lay_out(folder)
+        job_files.lay_out(folder)
         try:
             return _run(job)
         finally:
-            parcels.pack_results(folder, job.outputs)
+            job_files.pack_results(folder, job.outputs)
             jobs.note_results(job.id)
 
 
@@ -103,4 +103,4 @@ def perform(job: Submit) -> None:
         _say(job, message)
         jobs.advance(job.id, "failed", message)
     finally:
-        parcels.remove_inputs(jobs.folder_of(job.id))
+        job_files.remove_inputs(jobs.folder_of(job.id))

@@ -12,8 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace.cluster.packing import absolute
+from twintrace.core.limits import MEGABYTE, SAVED_LIMIT
 from twintrace.host import records
-from twintrace.host.files import MEGABYTE, SAVED_LIMIT, hash_file, write_atomically
+from twintrace.host.files import hash_file, write_atomically
 from twintrace.model.cluster_requests import Delivery
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, Record

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from distributed import Client, Nanny
 
 from twintrace import __version__
-from twintrace.cluster import daemon, jobs, nodes, parcels
+from twintrace.cluster import daemon, job_files, jobs, nodes
 from twintrace.cluster.connection import security
 from twintrace.cluster.desk import Desk
 from twintrace.cluster.endpoint import Endpoint
@@ -55,9 +55,9 @@ def _status(scheduler: nodes.ClosedScheduler) -> Status:
 
 def _clear_away() -> None:
     jobs.close_interrupted()
-    for name in (parcels.INPUTS, parcels.TREE):
+    for name in (job_files.INPUTS, job_files.TREE):
         for path in data_folder().glob(f"jobs/*/{name}"):
-            parcels.remove_inputs(path.parent)
+            job_files.remove_inputs(path.parent)
 
 
 async def _until_ended(nanny: Nanny, asked: asyncio.Event) -> None:

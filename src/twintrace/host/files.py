@@ -7,10 +7,7 @@ import stat
 from pathlib import Path
 from typing import TypeVar
 
-from twintrace.core.limits import INPUT_LIMIT as INPUT_LIMIT
-from twintrace.core.limits import MEGABYTE as MEGABYTE
-from twintrace.core.limits import SAVED_LIMIT as SAVED_LIMIT
-from twintrace.core.limits import SECONDS_FOR_A_WRITER, megabytes
+from twintrace.core.limits import INPUT_LIMIT, SAVED_LIMIT, SECONDS_FOR_A_WRITER, megabytes
 from twintrace.model.base import decode, decode_configuration
 from twintrace.model.documents import as_utf8, is_crlf
 from twintrace.model.errors import InvalidError

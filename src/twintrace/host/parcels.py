@@ -5,7 +5,7 @@ import tarfile
 import tempfile
 from pathlib import Path, PurePosixPath
 
-from twintrace.host.files import MEGABYTE
+from twintrace.core.limits import MEGABYTE
 from twintrace.model.errors import InvalidError
 
 MOST_BYTES = 256 * MEGABYTE

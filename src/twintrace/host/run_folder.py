@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from twintrace.host.files import SAVED_LIMIT, hash_file, read_bytes, read_json
+from twintrace.core.limits import SAVED_LIMIT
+from twintrace.host.files import hash_file, read_bytes, read_json
 from twintrace.host.locks import lock
 from twintrace.host.signals import uninterrupted
 from twintrace.model.base import encode

@@ -11,6 +11,9 @@ from twintrace.model.setting import Order
 from twintrace.model.survey import Glimpse, Look, Position
 from twintrace.model.targets import Target
 
+HOT_RELOAD = r"vite-(hmr|ping)|[/_-]hmr\b|(hot|live)[_-]?reload|sockjs-node|storybook-server-channel"
+"""The addresses and protocols of the sockets over which dev servers tell a page of an edit."""
+
 SurveyMoment = Literal["rested", "horizon", "later", "parked", "parked-later"]
 
 
@@ -53,6 +56,7 @@ class Settings(Saved):
     capturing: bool
     """A person is at the page, and what they do is to be written down."""
     most_events: int = MOST_PAGE_EVENTS
+    hot_reload: str = HOT_RELOAD
 
 
 class Sought(Saved):

@@ -9,6 +9,7 @@ from twintrace.core.assertions import AssertionResult
 from twintrace.core.spans import SpanResult
 from twintrace.core.timeline import Event
 from twintrace.model.runs import Case
+from twintrace.report.trace_evidence import listed_events
 
 
 class Workload(msgspec.Struct, kw_only=True):
@@ -92,14 +93,6 @@ def _numbers(event: Event) -> dict[str, Any]:
     return {name: value for name, value in members if type(value) in (int, float)}
 
 
-def _times_of(assertion: AssertionResult) -> list[float]:
-    """When the events that a failed assertion lists happened."""
-    details = assertion.details if isinstance(assertion.details, dict) else {}
-    listed = [each for value in details.values() if isinstance(value, list) for each in value]
-    times = [each.get("t_ms") for each in listed if isinstance(each, dict)]
-    return [time for time in times if isinstance(time, int | float)]
-
-
 def _document(processes: list[_Process]) -> bytes:
     records = [record for process in processes for record in process.records]
     return msgspec.json.encode({"displayTimeUnit": "ms", "traceEvents": records})
@@ -125,7 +118,7 @@ def render_workload(workload: Workload) -> bytes:
     end = max((event.t_ms for event in workload.timeline), default=0)
     for assertion in workload.assertions:
         if assertion.status in ("fail", "error"):
-            for time in _times_of(assertion) or [end]:
+            for time in [event.t_ms for event in listed_events(assertion.details)] or [end]:
                 process.mark(assertion.id, time, {"status": assertion.status, "message": assertion.message})
     process.add_spans(workload.span_results)
     process.add_events(workload.timeline)

@@ -28,7 +28,7 @@ class _Found(NamedTuple):
 
 def evidence_of(result: AssertionResult, index: Index) -> Evidence:
     details = result.details if isinstance(result.details, dict) else {}
-    found = _Found(list(_listed(result.details)), "The events that it lists.")
+    found = _Found(list(listed_events(result.details)), "The events that it lists.")
     # A runner may write any details under any kind, and then only the events that it lists can be trusted.
     with suppress(ValueError, LookupError, TypeError):
         if result.status == "fail":
@@ -41,13 +41,13 @@ def evidence_of(result: AssertionResult, index: Index) -> Evidence:
     )
 
 
-def _listed(value: Any, depth: int = 4) -> Iterator[Event]:
+def listed_events(value: Any, depth: int = 4) -> Iterator[Event]:
     if isinstance(value, dict) and "t_ms" in value:
         with suppress(msgspec.ValidationError):
             yield msgspec.convert(value, Event)
     elif depth and isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
-            yield from _listed(member, depth - 1)
+            yield from listed_events(member, depth - 1)
 
 
 def _culprits(details: Json, listed: list[Event], index: Index) -> _Found:

@@ -3,28 +3,26 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import msgspec
 
-from twintrace.core.assertions import AssertionResult
 from twintrace.core.words import counted
 from twintrace.host.event_lines import event_pipe
 from twintrace.host.execution import Execution, execute
-from twintrace.host.files import read_bytes, write_atomically
-from twintrace.host.guards import Guard, removing, scratch_folder
+from twintrace.host.files import write_atomically
+from twintrace.host.guards import Guard, removing
 from twintrace.host.places import data_folder, made_data_folder
 from twintrace.host.processes import KILLED
 from twintrace.host.recorder import Recorder
-from twintrace.model.base import decode, encode
 from twintrace.model.errors import InvalidError, known
-from twintrace.model.rigs import FileWatch, Step
 from twintrace.model.workload import Artifact, Json, Results
 from twintrace.workload.checks import shell
 from twintrace.workload.envelope import Additions, Envelope, locate
 from twintrace.workload.plan import Plan
 from twintrace.workload.rigs import scenario_of
+from twintrace.workload.surroundings import experimenting, observing, private_folders
 
 _UNKNOWN_SCENARIO = 3
 _LEAST_ROOM = 256 * 1024
@@ -72,7 +70,7 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
             )
     with run_folder(plan) as folder:
         environment, faults = plan.environment(folder), list[str]()
-        with _experiment(plan, environment), _invocation(plan, folder, environment):
+        with experimenting(plan, environment), private_folders(plan, folder, environment):
             recorder = Recorder()
             follow(lambda: _so_far(recorder))
             environment |= {"TWINTRACE_EVENTS": str(folder / "events"), "TWINTRACE_EPOCH_NS": str(recorder.epoch_ns)}
@@ -80,7 +78,7 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
                 observing(plan, recorder, folder) as failed_polls,
                 event_pipe(folder / "events", recorder, faults.append) as emitted,
             ):
-                execution = _execute(plan, folder, environment, recorder)
+                execution = execute_runner(plan, folder, environment, recorder)
                 duration = recorder.now()
             artifacts = _collect(plan, folder, execution)
         _check_room(folder)
@@ -138,7 +136,7 @@ def blank_envelope(plan: Plan, scenario: str) -> Envelope:
     )
 
 
-def _execute(plan: Plan, folder: Path, environment: dict[str, str], recorder: Recorder) -> Execution:
+def execute_runner(plan: Plan, folder: Path, environment: dict[str, str], recorder: Recorder) -> Execution:
     try:
         if command := plan.runner.command(plan.scenario):
             return execute(command, plan.component.path, environment, folder, plan.request.timeout, recorder=recorder)
@@ -158,91 +156,6 @@ def _error(plan: Plan, execution: Execution, claims_pass: bool, has_evidence: bo
     if code < 0 or (code and claims_pass):
         return f"the runner exited with {code}" if code > 0 else f"the runner was killed by signal {-code}"
     return None if has_evidence else "the runner wrote no results file and emitted no event, so it proved nothing"
-
-
-@contextmanager
-def observing(plan: Plan, recorder: Recorder, folder: Path) -> Iterator[list[AssertionResult]]:
-    """Probes and attachments. The list is filled afterwards with the polls whose status was asserted."""
-    watched = {probe.path for probe in plan.probes if isinstance(probe, FileWatch)}
-    probes = plan.probes + [
-        FileWatch(each.target) for each in plan.attachments if each.kind == "fswatch" and each.target not in watched
-    ]
-    observations: list[Json] = []
-
-    def observe(phase: str) -> None:
-        for attachment in plan.attachments:
-            status, data = attachment.observe()
-            recorder.emit(f"attach.{attachment.kind}", f"{phase}.{status}", **data)
-            observations.append(
-                {
-                    "phase": phase,
-                    "elapsed_ms": recorder.now(),
-                    "attachment": attachment._asdict(),
-                    "status": status,
-                    "data": data,
-                }
-            )
-
-    probing: AbstractContextManager[list[AssertionResult]] = nullcontext([])
-    if probes:
-        from twintrace.workload.probes import running
-
-        probing = running(probes, recorder, plan.expand, folder / "artifacts", plan.request.timeout)
-    with probing as verdicts:
-        observe("before")
-        yield verdicts
-    observe("after")
-    if observations:
-        write_atomically(folder / "artifacts/trace-attachments.json", encode(observations))
-
-
-@contextmanager
-def _experiment(plan: Plan, environment: dict[str, str]) -> Iterator[None]:
-    def perform(phase: str, steps: list[Step]) -> Iterator[str]:
-        for step in steps:
-            ours = {"HOMEBOY_TRACE_EXPERIMENT": str(plan.request.experiment), "HOMEBOY_TRACE_EXPERIMENT_PHASE": phase}
-            variables = environment | ours | {name: plan.expand(value) for name, value in step.env.items()}
-            code, output = shell(
-                plan.expand(step.command), Path(plan.expand(step.cwd)) if step.cwd else None, variables
-            )
-            if code:
-                yield plan.secrets.text(f"the experiment's {phase} step `{step.command}` exited with {code}: {output}")
-
-    with ExitStack() as stack:
-        if plan.experiment.setup:
-            # If we are killed, no teardown runs to end the servers that the set-up started.
-            environment |= stack.enter_context(Guard()).mark
-        try:
-            for failure in perform("setup", plan.experiment.setup):
-                raise InvalidError(failure)
-            yield
-        finally:
-            failures = list(perform("teardown", plan.experiment.teardown))
-    if failures:
-        raise InvalidError(failures[0])
-
-
-@contextmanager
-def _invocation(plan: Plan, folder: Path, environment: dict[str, str]) -> Iterator[None]:
-    """Private folders for an extension. They are near the root, since a socket's path must be short."""
-    if not plan.runner.script:
-        yield
-        return
-    with scratch_folder("tt-") as private:
-        context = {
-            "id": folder.name,
-            "state_dir": f"{private}/state",
-            "tmp_dir": f"{private}/tmp",
-            "artifact_dir": f"{folder}/artifacts",
-        }
-        for name in ("state", "tmp"):
-            Path(private, name).mkdir()
-        environment |= {f"HOMEBOY_INVOCATION_{name.upper()}": value for name, value in context.items()}
-        environment |= {
-            "HOMEBOY_INVOCATION_CONTEXT_JSON": msgspec.json.encode(context).decode(),
-            "TMPDIR": context["tmp_dir"],
-        }
-        yield
 
 
 def _collect(plan: Plan, folder: Path, execution: Execution) -> list[Artifact]:
@@ -301,35 +214,3 @@ def _hints(plan: Plan) -> tuple[str, ...]:
         f"The workload uses {name}, which comes with Homeboy's own libraries and is not set by twintrace."
         for name in needed
     )
-
-
-class _Listed(msgspec.Struct, omit_defaults=True):
-    id: str
-    source: str | None = None
-    summary: str | None = None
-
-
-class _Listing(msgspec.Struct):
-    scenarios: list[_Listed]
-
-
-def list_scenarios(plan: Plan) -> list[Json]:
-    if not plan.runner.script:
-        firsts = {scenario_of(file.name): file for file in reversed(plan.runner.files)}
-        return [{"id": name, "source": str(file)} for name, file in reversed(firsts.items())]
-    with run_folder(plan) as folder:
-        environment, results = plan.environment(folder, listing=True), folder / "trace.json"
-        with _invocation(plan, folder, environment):
-            execution = _execute(plan, folder, environment, Recorder())
-        content = read_bytes(results) if results.exists() else execution.stdout.encode()
-        shutil.rmtree(folder)
-    if execution.exit_code:
-        raise InvalidError(
-            plan.secrets.text(
-                f"listing scenarios failed with {execution.exit_code}: {execution.stderr[-2000:].strip()}"
-            )
-        )
-    listed: list[Json] = plan.secrets.value(
-        msgspec.to_builtins(decode(content, _Listing, "the runner's list").scenarios)
-    )
-    return listed
