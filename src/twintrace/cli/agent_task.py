@@ -76,7 +76,7 @@ def _assignment_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--from", "start", default=".", metavar="REF", help="Where to start.  [default: HEAD with your edits]"
     )
-    @click.option("--timeout", metavar="DURATION", help="For each run of the agent or of a gate's command.")
+    @click.option("--timeout", metavar="DURATION", help="The longest that the agent, or a gate's command, may take.")
     @click.option("--task-url", metavar="URL", help="The ticket that this is for.")
     @click.argument("words", metavar="-- COMMAND...", nargs=-1)
     @wraps(command)
@@ -94,7 +94,7 @@ def _assignment_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.group()
 def agent_task() -> None:
-    """Have a coding agent or a script work in a git worktree of its own."""
+    """Have a coding agent work in a git worktree of its own."""
 
 
 agent_task.add_command(watch)
@@ -112,8 +112,13 @@ def run(assignment: Callable[[], api.Assignment], printer: Printer) -> None:
 
 
 @agent_task.command(context_settings=_ENDS_IN_A_COMMAND)
-@click.option("--gate", required=True, metavar="FOLDER|COMMAND", help="A reduced run, or a command that now fails.")
-@click.option("--attempts", type=click.IntRange(1), default=3, show_default=True)
+@click.option(
+    "--gate",
+    required=True,
+    metavar="FOLDER|COMMAND",
+    help="What must pass: a reduced run's folder, or a command that now fails.",
+)
+@click.option("--attempts", type=click.IntRange(1), default=3, show_default=True, help="How often the agent may try.")
 @click.option("--protect", metavar="PATH", multiple=True, help="Files that no attempt may change.")
 @_assignment_options
 @access_options
@@ -126,7 +131,7 @@ def cook(
     access: "Access",
     printer: Printer,
 ) -> None:
-    """Hand a failure to an agent until the gate passes, or the attempts run out.
+    """Hand a failure to an agent until a gate passes.
 
     The prompt is its standard input, or takes the place of an argument {prompt} or {prompt_file}.
     """
@@ -187,10 +192,10 @@ def cancel(identifier: str, printer: Printer) -> None:
 @agent_task.command()
 @click.argument("identifier", metavar="[ID]", required=False)
 @click.option("--dry-run", is_flag=True, help="Only say what would be done.  [default]")
-@click.option("--apply", is_flag=True, help="Do it.")
+@click.option("--apply", is_flag=True, help="Save the work and close the record.")
 @plain_printer_options
 def reconcile(identifier: str | None, dry_run: bool, apply: bool, printer: Printer) -> None:
-    """Save the work of a stale task, or of every one, and close its record."""
+    """Save the work of a killed task, and close its record. With no ID, of every one."""
     if dry_run and apply:
         raise click.UsageError("give --dry-run or --apply, but not both")
     printer.perform(lambda: api.reconcile_tasks(identifier, apply=apply), "reconcile", text=_reconcile_lines)
