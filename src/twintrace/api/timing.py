@@ -84,11 +84,12 @@ def bench(
 def _beside(
     samples: tuple[list[Measures], list[Measures]], judged: list[PairedResult], rules: Rules
 ) -> list[PairedResult]:
+    """These decide nothing, so they need no more evidence than what ended the pairs."""
     tests = {name: PairedTest(rules.threshold_percent, least) for name, least in RESOLUTIONS.items() if name != WALL}
     for one, other in zip(*samples, strict=False):
         for name, test in tests.items():
             test.add(one[name], other[name])
-    return [test.result(name, len(judged) + len(tests)) for name, test in tests.items()]
+    return [test.result(name, len(judged)) for name, test in tests.items()]
 
 
 def perf(

@@ -3,7 +3,7 @@
 import click
 
 from twintrace.api import rigs
-from twintrace.cli.envelope import Printer, printer_options
+from twintrace.cli.envelope import Printer, plain_printer_options
 
 
 @click.group()
@@ -16,7 +16,7 @@ def rig() -> None:
 @click.option("--id", "identifier", help="The one rig to install.")
 @click.option("--all", "every", is_flag=True, help="Install every rig in the package.")
 @click.option("--reinstall", is_flag=True, help="Replace a rig with the same id, and update a clone.")
-@printer_options
+@plain_printer_options
 def install(source: str, identifier: str | None, every: bool, reinstall: bool, printer: Printer) -> None:
     """Link a package of rigs, or clone one."""
     printer.perform(
@@ -25,7 +25,7 @@ def install(source: str, identifier: str | None, every: bool, reinstall: bool, p
 
 
 @rig.command("list")
-@printer_options
+@plain_printer_options
 def list_all(printer: Printer) -> None:
     """List the installed rigs."""
     printer.perform(rigs.list_rigs, "list")
@@ -33,7 +33,7 @@ def list_all(printer: Printer) -> None:
 
 @rig.command()
 @click.argument("identifier", metavar="RIG")
-@printer_options
+@plain_printer_options
 def check(identifier: str, printer: Printer) -> None:
     """Run all of a rig's checks."""
     printer.perform(lambda: rigs.check_rig(identifier), "check")
