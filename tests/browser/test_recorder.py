@@ -168,7 +168,7 @@ def test_with_a_gap_a_movement_keeps_its_last_frame_and_all_those_near_a_failure
     assert all(frame in whole for frame in thinned)
 
 
-@pytest.mark.parametrize(("steps", "step_ms", "gap"), [(128, 16, 0), (129, 16, 32), (9000, 16, 96), (9000, 250, 0)])
+@pytest.mark.parametrize(("steps", "step_ms", "gap"), [(64, 16, 0), (65, 16, 32), (9000, 16, 96), (9000, 250, 0)])
 def test_only_a_long_film_has_gaps(steps, step_ms, gap):
     assert camera.gap_for(steps, step_ms) == gap
 
