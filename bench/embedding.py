@@ -47,7 +47,7 @@ def plugin(work: Path) -> Iterator[Row]:
         yield compared("pytest, with the plugin unused", "One plain test", program(*PYTEST, says="1 passed"), *without)
         named, given = (f"--twintrace-baseline={GOOD}", f"--twintrace-candidate={BROKEN}"), f"{SCENARIOS} scenarios"
         collecting = program(*PYTEST, "scenarios", *named, "--collect-only", says=f"{SCENARIOS} tests collected")
-        yield compared("pytest `--collect-only`", given, collecting, *without, 3)
+        yield compared("`pytest --collect-only`", given, collecting, *without, 3)
         testing = program(*PYTEST, "scenarios", *named, says="2 failed, 18 passed")
         suite = ours("run", "scenarios", "--baseline", GOOD, "--candidate", BROKEN, says="2 failed and 18 passed")
         yield compared("pytest", f"{given}, of which 2 fail", testing, "`twintrace run` of the folder", suite, 1)
