@@ -1,5 +1,6 @@
 // Facts about one element, across shadow roots and same-origin frames.
 import { beginAriaCaches, endAriaCaches, getAriaRole, getElementAccessibleName } from "ivya/utils";
+import { ensure } from "./maps";
 import type { Box, Position } from "./model.generated";
 import { isOnPage, parentOf } from "./roots";
 import { run } from "./run";
@@ -25,10 +26,8 @@ export function whileStill<Result>(read: () => Result): Result {
 function fact<Value>(workOut: (element: Element) => Value): (element: Element) => Value {
   return (element) => {
     if (!facts) return workOut(element);
-    if (!facts.has(workOut)) facts.set(workOut, new Map());
-    const known = facts.get(workOut) as Map<Element, Value>;
-    if (!known.has(element)) known.set(element, workOut(element));
-    return known.get(element) as Value;
+    const known = ensure(facts, workOut, () => new Map());
+    return ensure(known, element, () => workOut(element)) as Value;
   };
 }
 

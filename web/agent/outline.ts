@@ -51,7 +51,7 @@ function childrenOf(element: Element): Iterable<Element> {
       : siblings((element.shadowRoot ?? element).firstElementChild);
 }
 
-/** Several times as fast as iterating over `children`. */
+/** A long page has thousands, so this does without the live collection and its iterator. */
 function siblings(first: Element | null): Element[] {
   const found: Element[] = [];
   for (let element = first; element; element = element.nextElementSibling) found.push(element);

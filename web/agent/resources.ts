@@ -1,4 +1,5 @@
 // Counts what a component could leave behind: listeners on long-lived targets, observers and timers.
+import { ensure } from "./maps";
 import type { Owned } from "./model.generated";
 import { type Realm, wrap } from "./natives";
 import { isDocument, isOnPage } from "./roots";
@@ -56,11 +57,6 @@ function nameOf(target: EventTarget): string | undefined {
 
 function slot(type: string, options?: boolean | EventListenerOptions): string {
   return `${(typeof options === "object" ? options?.capture : options) ? "c" : "b"}${type}`;
-}
-
-function ensure<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key) as Value;
 }
 
 function added(target: EventTarget, type: string, callback: unknown, options?: AddEventListenerOptions): void {

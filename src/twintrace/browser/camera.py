@@ -1,6 +1,6 @@
 """Decides which of a page's poses become pictures.
 
-A picture costs the browser fifty times what a step does. So a short scenario is filmed at every step, and a long one
+A picture costs the browser far more than a step does. So a short scenario is filmed at every step, and a long one
 only around its failures; elsewhere, its movements get every second to sixth step, and always their last.
 """
 

@@ -116,7 +116,7 @@ def _perform(operation: str | None, words: list[str], options: Options) -> objec
 def _compare(
     operation: str, words: list[str], request: Request, options: Options, progress: Callable[[str], None]
 ) -> object:
-    from twintrace.api import comparing, matrices
+    from twintrace.api import comparing
 
     targets, folder = (options["baseline_target"], options["candidate"]), options["output_dir"]
     if any(targets) and not all(targets):
@@ -130,7 +130,9 @@ def _compare(
     if operation == "compare-variant":
         folder = folder or _refuse("compare-variant needs --output-dir", "validation.missing_argument")
         if options["matrix"] != "none":
-            return matrices.variant_matrix(request, options["matrix"], folder, progress)
+            from twintrace.api.matrices import variant_matrix
+
+            return variant_matrix(request, options["matrix"], folder, progress)
         return comparing.compare_variant(request, folder, progress)
     if all(targets):
         return comparing.compare_targets(request, *targets, folder, progress)
