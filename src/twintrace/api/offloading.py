@@ -15,9 +15,9 @@ from twintrace.cluster.calling import Line
 from twintrace.cluster.connection import require_extra
 from twintrace.cluster.endpoint import UnreachableError
 from twintrace.host.files import write_atomically
+from twintrace.host.secrets import Secrets
 from twintrace.model.cluster_requests import CHUNK_BYTES, Delivery, Discard, Open, Opened, Submit, Upload, pack
 from twintrace.model.errors import InvalidError
-from twintrace.workload.secrets import Secrets
 
 
 def _shown(invocation: Invocation) -> str:

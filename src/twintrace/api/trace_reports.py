@@ -15,6 +15,7 @@ from twintrace import __version__
 from twintrace.api.tracing import new_folder
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.host.files import read_bytes, write_atomically
+from twintrace.host.secrets import Secrets
 from twintrace.host.store import command_line, timestamp
 from twintrace.model.errors import InvalidError
 from twintrace.model.trace_views import TraceView
@@ -22,7 +23,6 @@ from twintrace.model.workload import Aggregate, Comparison, RunOutput, Timing
 from twintrace.report.page import is_our_page, render_page
 from twintrace.report.trace_listings import facts
 from twintrace.report.trace_view import trace_view
-from twintrace.workload.secrets import Secrets
 
 
 def write_trace_report(result: object, single_file: Path | None = None) -> Path:

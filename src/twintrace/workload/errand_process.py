@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from twintrace.host.parcels import MOST_BYTES, pack
 from twintrace.host.pool import NotHereError
+from twintrace.host.secrets import Secrets
 from twintrace.host.signals import unwind_when_told_to_end
 from twintrace.host.store import RunRecord
 from twintrace.model.errors import InvalidError
@@ -19,7 +20,6 @@ from twintrace.workload.leases import leased
 from twintrace.workload.overlays import held
 from twintrace.workload.plan import Plan, check_ready
 from twintrace.workload.run import Run
-from twintrace.workload.secrets import Secrets
 from twintrace.workload.series import Series
 
 _CANNOT_START = (126, 127)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from twintrace.core.limits import DEEPEST_NESTING
 from twintrace.core.spans import SpanDefinition, parse_span, phase_spans
 from twintrace.host.git import checkout_state
+from twintrace.host.secrets import Secrets
 from twintrace.host.store import data_folder
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError, known
@@ -23,7 +24,6 @@ from twintrace.workload.overlays import Overlay
 from twintrace.workload.request import Request
 from twintrace.workload.rigs import Rig, load_rig, rig_ids, scenario_of, variable_name
 from twintrace.workload.runners import Runner, choose_runner
-from twintrace.workload.secrets import Secrets
 
 Named = TypeVar("Named")
 

@@ -15,11 +15,11 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import urlsplit
 
+from twintrace.host.secrets import MASK
 from twintrace.host.web import connect
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import HttpEgress
 from twintrace.workload.probes import Emit
-from twintrace.workload.secrets import MASK
 
 _CREDENTIAL = re.compile(
     r"authoriz|cookie|token|secret|passw|credential|signature|session|api.?key|(^|[-_])(auth|key|sig|jwt)$",
