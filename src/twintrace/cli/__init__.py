@@ -15,6 +15,7 @@ from twintrace import __version__
 from twintrace.api.ending import unwind_when_told_to_end
 from twintrace.cli.job_options import with_job_options
 from twintrace.cli.output import echo, echo_json
+from twintrace.cli.streams import OutputError, check_standard_streams
 from twintrace.core.display import printable
 from twintrace.model.errors import InvalidError
 
@@ -72,8 +73,6 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             echo("Interrupted.", error=True)
             ctx.exit(128 + signal.SIGINT)
-        except BrokenPipeError:
-            raise
         except click.UsageError as error:
             command, arguments = ctx.meta.get("invocation", (None, []))
             if command:
@@ -106,7 +105,14 @@ def main() -> None:
     atexit.register(gc.freeze)
     unwind_when_told_to_end()
     try:
-        twintrace(prog_name="twintrace")
+        check_standard_streams()
+        try:
+            twintrace(prog_name="twintrace")
+        finally:
+            sys.stdout.flush()
+    except OutputError as error:
+        echo(f"INVALID: cannot write to standard output: {error}", error=True)
+        sys.exit(2)
     except Exception:
         # Python's own code for this is 1, which would read as a failure of the build.
         sys.excepthook(*sys.exc_info())

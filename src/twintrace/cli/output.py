@@ -26,3 +26,4 @@ def echo_json(value: object, *, compact: bool = False) -> None:
     if b"##" in content or not content.isascii():
         content = _LEFT_BY_JSON.sub(lambda match: b"\\u%04x" % ord(match[0].decode()), content)
     sys.stdout.buffer.write(content)
+    sys.stdout.buffer.flush()
