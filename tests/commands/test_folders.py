@@ -10,7 +10,9 @@ from urllib.parse import urlsplit
 import pytest
 from support import EXAMPLES, act
 
+from twintrace.api.folders import check_out_folder
 from twintrace.browser.engines.find import find_chromium
+from twintrace.model.errors import InvalidError
 
 RUN = ("run", "s.json", "--candidate", "app", "--out", "out")
 
@@ -42,6 +44,26 @@ def test_a_folder_that_is_not_a_run_is_left_alone(twintrace, name):
     twintrace.write(f"out/{name}", {"name": "mine"})
     assert "holds no run" in twintrace(*RUN).err
     assert twintrace.read(f"out/{name}") == {"name": "mine"}
+
+
+def test_no_result_is_written_into_another(twintrace):
+    twintrace.page("app", "<button onclick='missing()'>Go</button>")
+    assert twintrace("explore", "--candidate", "app", "--sessions", 1, "--out", "found").returncode == 1
+    assert twintrace(*RUN[:-1], "suite", "-k", "s", "--no-screenshots").returncode == 1
+    assert twintrace(*RUN, "--no-screenshots").returncode == 1
+    finding = next(twintrace.folder.glob("found/findings/*"))
+    (twintrace.folder / "link").symlink_to(finding)
+    before = {path: path.is_file() and path.read_bytes() for path in twintrace.folder.rglob("*")}
+    for suite in ((), ("-k", "s")):
+        for out in ("found", finding, "link", "found/findings/new", "suite/runs/s", "out/report"):
+            result = twintrace(*RUN[:-1], out, *suite)
+            assert (result.returncode, "choose another --out" in result.err) == (2, True), out
+    assert {path: path.is_file() and path.read_bytes() for path in twintrace.folder.rglob("*")} == before
+    for out in ("suite", "out", finding, "suite/runs/s"):
+        with pytest.raises(InvalidError, match="choose another --out"):
+            check_out_folder(twintrace.folder / out, "an exploration")
+    check_out_folder(twintrace.folder / "found", "an exploration")
+    check_out_folder(twintrace.folder / "found/mine", "a run")
 
 
 def test_a_manifest_cannot_point_out_of_its_folder(twintrace):

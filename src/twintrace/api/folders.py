@@ -1,14 +1,16 @@
 """What can be done with a run folder without a browser."""
 
 import base64
+import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from twintrace.core.display import command_on
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.host.files import read_bytes, read_json, write_atomically
-from twintrace.host.run_folder import REPORT, RunFolder, check_plain
+from twintrace.host.run_folder import MANIFEST, REPORT, RunFolder, check_plain
 from twintrace.host.server import FolderServer
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
@@ -26,6 +28,13 @@ EXPLORATION = "exploration.json"
 INDEX = "index.html"
 SUITE = "suite.json"
 RUNS = "runs"
+FINDINGS = "findings"
+# For each kind of result: the file that tells it, that file's schema, and the subfolders that belong to it.
+_LAYOUTS = {
+    "a run": (MANIFEST, "trace.run/", ("raw", "report")),
+    "a suite": (SUITE, "twintrace.suite/", (RUNS,)),
+    "an exploration": (EXPLORATION, "twintrace.exploration/", (FINDINGS,)),
+}
 
 
 def view_of(folder: RunFolder, at_hand: dict[CaseName, Case] | None = None) -> RunView:
@@ -73,16 +82,34 @@ def _exploration_in(out: Path) -> Exploration:
 
 
 def findings_of(out: Path, exploration: Exploration) -> list[RunFolder]:
-    return [_member(out / "findings", Path(each.scenario).parent) for each in exploration.findings]
+    return [_member(out / FINDINGS, Path(each.scenario).parent) for each in exploration.findings]
+
+
+def _has_schema(path: Path, prefix: str) -> bool:
+    """A file with one of our names could be anybody's, even a scenario."""
+    try:
+        check_plain(path)
+        return str(read_json(path, dict, SAVED_LIMIT).get("schema")).startswith(prefix)
+    except InvalidError:
+        return False
 
 
 def holds_suite(out: Path) -> bool:
-    """A file of that name could be anybody's, even a scenario."""
-    try:
-        check_plain(out / SUITE)
-        return str(read_json(out / SUITE, dict, SAVED_LIMIT).get("schema")).startswith("twintrace.suite/")
-    except InvalidError:
-        return False
+    return _has_schema(out / SUITE, "twintrace.suite/")
+
+
+def check_out_folder(out: Path, kind: Literal["a run", "a suite", "an exploration"]) -> None:
+    """Refuses a place for a new result where it would damage an earlier one, and not replace it as a whole.
+
+    A run and a suite replace each other. An exploration replaces only an exploration.
+    """
+    place = Path(os.path.realpath(out))
+    for other, (file, schema, subfolders) in _LAYOUTS.items():
+        if other != kind and "an exploration" in (other, kind) and _has_schema(place / file, schema):
+            raise InvalidError(f"{out} holds {other}; choose another --out")
+        for folder in (place, *place.parents):
+            if folder.name in subfolders and _has_schema(folder.parent / file, schema):
+                raise InvalidError(f"{out} is part of {folder.parent}, which holds {other}; choose another --out")
 
 
 def _suite_in(out: Path) -> SuiteResult:

@@ -8,7 +8,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from twintrace.api.access import Access, resolve_builds
-from twintrace.api.folders import holds_suite, remove_suite, save_case, write_report
+from twintrace.api.folders import check_out_folder, holds_suite, remove_suite, save_case, write_report
 from twintrace.api.inputs import load_scenario
 from twintrace.api.saving import save_run
 from twintrace.api.staging import allowlist_for, as_run, staged, staged_again
@@ -90,6 +90,7 @@ def run(
     builds = resolve_builds(baseline, candidate, access)
     allowlist = allowlist_for(scenario, builds, allowlist)
     out = out or Path(".trace", scenario.id)
+    check_out_folder(out, "a run")
     with (
         RunFolder(out).locked(create=True) as folder,
         recorded("run", scenario=scenario.id, out=str(out.absolute())) as record,

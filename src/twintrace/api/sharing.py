@@ -48,7 +48,7 @@ class SharedStage:
     def stage_for(self, browser: BrowserName, mode: Mode) -> Stage:
         """Each engine and mode has browsers of its own, and all use the servers of the first. For one thread only."""
         if (browser, mode) not in self._stages:
-            access = replace(self.access, browser=browser, workers=1 if mode == "wall" else self.access.workers)
+            access = replace(self.access, browser=browser)
             if first := next(iter(self._stages.values()), None):
                 # Only the pool is wanted, so no ref may be built and no command started again.
                 running = {

@@ -9,7 +9,16 @@ from pathlib import Path
 
 from twintrace.api.access import Access, resolve_builds
 from twintrace.api.collecting import Member, select
-from twintrace.api.folders import EXPLORATION, INDEX, RUNS, SUITE, check_page, remove_suite, write_index
+from twintrace.api.folders import (
+    EXPLORATION,
+    INDEX,
+    RUNS,
+    SUITE,
+    check_out_folder,
+    check_page,
+    remove_suite,
+    write_index,
+)
 from twintrace.api.running import RunOptions, parse_browsers
 from twintrace.api.sharing import SharedStage, planned, shared_stage
 from twintrace.browser.builds import Build
@@ -56,6 +65,7 @@ class Suite:
         browsers = parse_browsers(self.browsers) or [self.access.browser]
         selection = select(self.paths, self.keyword, self.shard)
         self.options.span_definitions()
+        check_out_folder(out, "a suite")
         # An empty shard need not wait for a build.
         builds = builds or (self.resolve_builds() if selection.members else {})
         every = [
@@ -111,8 +121,9 @@ def _begin(folder: RunFolder, result: SuiteResult, playable: set[str]) -> None:
     The earlier run of a `playable` scenario stays until the new one replaces it.
     """
     out = folder.path
+    # With any file of this name, the folder would later be read as an exploration's.
     if (out / EXPLORATION).exists():
-        raise InvalidError(f"{out} holds an exploration; choose another --out")
+        raise InvalidError(f"{out} has its own {EXPLORATION}; choose another --out")
     check_page(out / INDEX)
     result.notes += remove_suite(out, result, playable)
     # A manifest that is not a run's is somebody else's, and in nobody's way.

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from twintrace.api.access import Access, resolve_builds
 from twintrace.api.collecting import Member
+from twintrace.api.folders import check_out_folder
 from twintrace.api.running import RunOptions
 from twintrace.api.sharing import SharedStage, planned, shared_stage
 from twintrace.host.locks import lock
@@ -54,6 +55,7 @@ class Session:
     def play(self, member: Member, browser: BrowserName) -> SuiteEntry:
         entry = planned(member, browser, self._browsers, self._out)
         try:
+            check_out_folder(Path(entry.folder), "a run")
             with self._once(None):
                 shared = self._shared = self._shared or self._stack.enter_context(self._opened())
             if mode := shared.mode_of(member):

@@ -58,7 +58,7 @@ def open_stage(
     ):
         raise InvalidError(f"both builds would be served at {builds['candidate'].url}; give each its own port")
     # Replays in real time must not compete for a core.
-    width = 1 if mode == "wall" else min(cores(), MOST_BROWSERS)
+    width = 1 if mode == "wall" else workers or min(cores(), MOST_BROWSERS)
     with ExitStack() as stack:
         urls = dict(zip(distinct, stack.enter_context(all_served(list(distinct.values()), progress)), strict=True))
         ours = tuple(url for ref, build in distinct.items() if build.is_ours for url in urls[ref])
@@ -70,7 +70,7 @@ def open_stage(
 
             for side, build in builds.items():
                 sites[side] = replace(sites[side], folder=stack.enter_context(whole_folder(build)))
-            pool = stack.enter_context(spread(PlayerOutfit(browser, mode, reach.allowed_hosts), workers or width))
+            pool = stack.enter_context(spread(PlayerOutfit(browser, mode, reach.allowed_hosts), width))
         else:
-            pool = stack.enter_context(closing(LocalPool(partial(Player, launch), workers or width)))
+            pool = stack.enter_context(closing(LocalPool(partial(Player, launch), width)))
         yield _NotedStage(pool, sites, accepted, build_notes=(*notes_of(builds), *notes))

@@ -1,11 +1,14 @@
 """Spreads jobs over workers, each of which owns something costly, such as a browser."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from queue import LifoQueue
 from typing import Generic, Protocol, TypeVar
+
+from twintrace.host.cgroups import cpu_quotas
 
 Job = TypeVar("Job", contravariant=True)
 Result = TypeVar("Result")
@@ -86,4 +89,6 @@ class LocalPool(Generic[Job, Result]):
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may run on, but no more than a container's CPU quota lets it keep busy."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([allowed, *map(math.ceil, cpu_quotas())])
