@@ -2,7 +2,8 @@
 # The tests use every engine, a real window and a real server. One whose program cannot be had is skipped, and says so.
 here=$(dirname "$0")
 missing=
-for pair in Xvfb:xvfb xdotool:xdotool chromium:chromium redis-server:redis-server hyperfine:hyperfine curl:curl jq:jq; do
+for pair in Xvfb:xvfb xdotool:xdotool chromium:chromium redis-server:redis-server hyperfine:hyperfine curl:curl jq:jq \
+  git-lfs:git-lfs; do
   command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -z "$missing" ] || sh "$here/apt.sh" $missing

@@ -28,10 +28,13 @@ from twintrace.model.runs import (
     Source,
 )
 
+# A suite has one for each of three engines in two modes.
+_MAX_OPEN_POOLS = 6
 
-@lru_cache(maxsize=1)
-def _source(_pool: Hashable) -> Source:
-    """Git is asked once for each stage, which is known by its pool."""
+
+@lru_cache(maxsize=_MAX_OPEN_POOLS)
+def checkout_source(_pool: Hashable) -> Source:
+    """The state of the working folder. Git is asked once for each stage, which is known by its pool."""
     checkout = checkout_state(Path.cwd())
     return Source(commit=checkout.get("sha"), dirty=checkout.get("dirty"))
 
@@ -65,7 +68,7 @@ def save_run(
         schema="trace.run/1",
         command=command_line(),
         reproduce=command_on("run", _near(str(scenario_path)), *sides, *words),
-        source=_source(cast(Hashable, stage.pool)),
+        source=checkout_source(cast(Hashable, stage.pool)),
         dependencies={"twintrace": __version__, "python": sys.version.split()[0]},
         environment=Environment(
             os=f"{system.sysname} {system.release}",

@@ -1,16 +1,17 @@
 """Playing many scenarios on builds that are served once, in browsers that are started once."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 from twintrace.api.access import Access
 from twintrace.api.collecting import Member
 from twintrace.api.folders import write_report
 from twintrace.api.running import RunOptions
-from twintrace.api.saving import save_run
+from twintrace.api.saving import checkout_source, save_run
 from twintrace.api.staging import allowlist_for, staged
 from twintrace.browser.builds import Build
 from twintrace.browser.stage import Stage
@@ -59,6 +60,8 @@ class SharedStage:
                 self._stages[browser, mode] = replace(first, pool=pool)
             else:
                 self._stages[browser, mode] = self._stack.enter_context(staged(self.builds, mode, [], access))
+            # Asked here, since Ctrl-C could not stop a slow git on the threads that play.
+            checkout_source(cast(Hashable, self._stages[browser, mode].pool))
         return self._stages[browser, mode]
 
     def play(self, member: Member, entry: SuiteEntry) -> None:

@@ -18,6 +18,7 @@ from twintrace.browser.revisions import absent_submodules, find_revision, left_o
 from twintrace.core.words import listed
 from twintrace.host.files import hash_folder
 from twintrace.host.server import LOOPBACK_HOSTS, FolderServer
+from twintrace.host.signals import interruptible
 from twintrace.host.web import is_listening, status_of
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.project import MANIFEST
@@ -110,8 +111,8 @@ def _local(url: str) -> str:
 @contextmanager
 def served(build: Build, progress: Callable[[str], None] = lambda message: None) -> Iterator[str]:
     """Gives the build's URL, while something answers there."""
-    with _served(build, Watch(progress)) as urls:
-        yield urls[0]
+    with all_served([build], progress) as urls:
+        yield urls[0][0]
 
 
 @contextmanager
@@ -122,9 +123,10 @@ def all_served(builds: list[Build], progress: Callable[[str], None]) -> Iterator
     with ExitStack() as stack:
         with ThreadPoolExecutor(width) as threads:
             try:
-                started = [threads.submit(stack.enter_context, _served(build, watch)) for build in builds]
-                for finished in as_completed(started):
-                    finished.result()
+                with interruptible():
+                    started = [threads.submit(stack.enter_context, _served(build, watch)) for build in builds]
+                    for finished in as_completed(started):
+                        finished.result()
             finally:
                 watch.abandoned.set()
         yield [each.result() for each in started]

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import IO
 from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
 
+_ANSWER_POLL_SECONDS = 0.2
 _LAST_LINES = 20
 _LAST_BYTES = 8000
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -30,9 +32,13 @@ class Watch:
     progress: Callable[[str], None] = lambda message: None
     abandoned: threading.Event = field(default_factory=threading.Event)
 
-    def pause(self) -> None:
-        if self.abandoned.wait(0.02):
+    def check(self) -> None:
+        if self.abandoned.is_set():
             raise AbandonedError
+
+    def pause(self) -> None:
+        self.abandoned.wait(0.02)
+        self.check()
 
 
 @dataclass(frozen=True)
@@ -58,12 +64,26 @@ class Running:
             raise self.failure(f"exited with {code}")
 
     def wait_until(self, is_ready: Callable[[], bool], seconds: float, otherwise: str) -> None:
-        deadline = time.monotonic() + seconds
-        while not is_ready():
-            if (code := self.child.process.poll()) is not None or time.monotonic() > deadline:
-                fate = f"ran for {seconds} s" if code is None else f"exited with {code}"
-                raise self.failure(f"{fate}, and {otherwise}")
-            self.watch.pause()
+        """`is_ready` is asked on another thread, since it may wait for a server that stays silent.
+
+        That thread is not waited for. Its request ends when the server is stopped.
+        """
+        deadline, asker = time.monotonic() + seconds, ThreadPoolExecutor(1)
+        try:
+            answer = asker.submit(is_ready)
+            while True:
+                is_answered = bool(wait([answer], _ANSWER_POLL_SECONDS).done)
+                if is_answered and answer.result():
+                    return
+                code = self.child.process.poll()
+                if (is_answered and code is not None) or time.monotonic() > deadline:
+                    fate = f"ran for {seconds} s" if code is None else f"exited with {code}"
+                    raise self.failure(f"{fate}, and {otherwise}")
+                self.watch.pause()
+                if is_answered:
+                    answer = asker.submit(is_ready)
+        finally:
+            asker.shutdown(wait=False)
 
 
 @contextmanager

@@ -101,7 +101,7 @@ def _make(build: GitBuild, entry: Path, title: str, watch: Watch) -> None:
     project, tree = build.recipe.project, entry / "tree"
     for unfinished in (tree, entry / "site"):
         shutil.rmtree(unfinished, ignore_errors=True)
-    lay_out(build.revision, tree)
+    lay_out(build.revision, tree, watch.check)
     if not build.place(tree).is_dir():
         raise InvalidError(f"{title} has no folder {build.place(tree).relative_to(tree)}")
     for path in build.copied:
@@ -126,10 +126,11 @@ def _make(build: GitBuild, entry: Path, title: str, watch: Watch) -> None:
         shutil.rmtree(tree, ignore_errors=True)
 
 
-def _copy_tree(tree: Path, copy: Path) -> None:
+def _copy_tree(tree: Path, copy: Path, watch: Watch) -> None:
     """Packages are most of it and are not written to, so they are only linked."""
 
     def link_or_copy(source: str, destination: str) -> None:
+        watch.check()
         if "/node_modules/" in source.removeprefix(str(tree)):
             try:
                 return os.link(source, destination)
@@ -164,7 +165,7 @@ def served_revision(build: GitBuild, watch: Watch) -> Iterator[list[str]]:
         if build.needs_tree:
             # What a server writes, such as its database, must not reach the next run through the cache.
             tree = stack.enter_context(build_cache.held()) / "tree"
-            _copy_tree(entry / "tree", tree)
+            _copy_tree(entry / "tree", tree, watch)
         told = {}
         if project.api:
             url, _ = stack.enter_context(_server(build, project.api.command, tree, watch))

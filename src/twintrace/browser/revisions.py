@@ -9,14 +9,24 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from twintrace.core.limits import MEGABYTE
 from twintrace.core.words import counted, listed
-from twintrace.host.git import git, top_of, try_git
+from twintrace.host import lfs
+from twintrace.host.git import (
+    OWN_INDEX,
+    SUBMODULE_MODE,
+    fill_lfs_files,
+    git,
+    hidden_edits,
+    split_names,
+    top_of,
+    try_git,
+)
 from twintrace.model.errors import InvalidError
 
 _WITH_EDITS = re.compile(r"([0-9a-f]{40,64})\+([0-9a-f]{16})")
@@ -76,7 +86,7 @@ def _say(folder: Path, *arguments: str) -> str:
 
 
 def _entries(folder: Path, *arguments: str) -> list[str]:
-    return _say(folder, *arguments).split("\0")[:-1]
+    return split_names(git(folder, *arguments))
 
 
 def _commit(repository: Path, name: str) -> str:
@@ -102,7 +112,7 @@ def _advice(top: Path, name: str) -> str:
 def _edited(top: Path) -> list[str]:
     """What differs from HEAD, apart from what is ignored and what is twintrace's own."""
     status = _entries(top, "status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=none")
-    paths = {entry[3:].rstrip("/") for entry in status}
+    paths = {entry[3:].rstrip("/") for entry in status} | set(hidden_edits(top))
     return sorted(path for path in paths if not _OURS.search(path))
 
 
@@ -148,7 +158,7 @@ def _submodules(repository: Path, commit: str) -> Iterator[tuple[str, str, Path 
         return
     for entry in _entries(repository, "ls-tree", "-r", "-z", "--full-tree", commit):
         facts, _, path = entry.partition("\t")
-        if facts.startswith("160000"):
+        if facts.startswith(SUBMODULE_MODE):
             # One that has since been removed from the checkout is still kept there.
             kept = _git_path(repository, f"modules/{path}")
             home = repository / path if (repository / path / ".git").exists() else kept if kept.is_dir() else None
@@ -166,11 +176,12 @@ def _git_path(repository: Path, name: str) -> Path:
     return repository / _say(repository, "rev-parse", "--git-path", name)
 
 
-def lay_out(revision: Revision, tree: Path) -> None:
+def lay_out(revision: Revision, tree: Path, check: Callable[[], None]) -> None:
+    """`check` is called while git works, and stops it by raising."""
     edits = (revision.changes or _read_edits(revision.top)) if revision.edits else _Edits([], {})
     if edits.digest != revision.edits:
         raise InvalidError("the working tree has changed since the run, and its build is not cached; do the run again")
-    _check_out(revision.top, revision.commit, tree)
+    pointers = _check_out(revision.top, revision.commit, tree, check)
     # Sorted, so a link has gone before any path that would lead through it.
     for path in (tree / each for each in edits.paths):
         if path.is_symlink() or path.is_file():
@@ -184,10 +195,15 @@ def lay_out(revision: Revision, tree: Path) -> None:
         else:
             path.write_bytes(content)
             path.chmod(stat.S_IMODE(mode))
+    # Only now, since an edit may have replaced a pointer, or be one.
+    lfs.refuse_pointers(tree, [*pointers, *(tree / name for name in edits.files)])
 
 
-def _check_out(repository: Path, commit: str, tree: Path) -> None:
-    """The tree gets a repository of its own that borrows the objects, since builds ask git for their version."""
+def _check_out(repository: Path, commit: str, tree: Path, check: Callable[[], None]) -> list[Path]:
+    """Writes the commit's files, and gives those that are still Git LFS pointers.
+
+    The tree gets a repository of its own that borrows the objects, since builds ask git for their version.
+    """
     tree.mkdir(parents=True, exist_ok=True)
     own = tree / ".git"
     git(tree, "init", "--quiet", "--template=", f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}")
@@ -197,12 +213,12 @@ def _check_out(repository: Path, commit: str, tree: Path) -> None:
     if (shallow := _git_path(repository, "shallow")).exists():
         shutil.copy(shallow, own)
     # Through the user's repository, which knows its filters and where a partial clone gets the rest.
-    settings = ("sparseCheckout=false", "splitIndex=false", "fsmonitor=false", f"hooksPath={os.devnull}")
-    options = [word for setting in settings for word in ("-c", f"core.{setting}")]
     reading = ("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-    git(repository, *options, f"--work-tree={tree}", *reading, index=own / "index")
+    git(repository, *OWN_INDEX, f"--work-tree={tree}", *reading, index=own / "index", check=check)
+    pointers = fill_lfs_files(repository, tree, own / "index", check)
     for path, inner, home in _submodules(repository, commit):
         if home and not _commit(home, inner):
             raise InvalidError(f"the submodule {path} lacks commit {inner[:7]}; run `git fetch` in {home}")
         if home:
-            _check_out(home, inner, tree / path)
+            pointers += _check_out(home, inner, tree / path, check)
+    return pointers

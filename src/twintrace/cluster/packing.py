@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from twintrace.host.git import git, try_git
+from twintrace.host.git import git, is_sparse, split_names, try_git
 from twintrace.model.errors import InvalidError
 
 _NEVER_SENT = (".git", ".trace")
@@ -22,7 +22,7 @@ def absolute(path: Path | str) -> Path:
 
 
 def _listed(folder: Path, *arguments: str) -> list[str]:
-    return os.fsdecode(git(folder, "ls-files", "-z", *arguments)).split("\0")[:-1]
+    return split_names(git(folder, "ls-files", "-z", *arguments))
 
 
 def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
@@ -80,13 +80,16 @@ class Parcel:
 
     def _add_history(self, top: Path) -> None:
         """Piece by piece, so that a linked worktree or a submodule arrives as a repository of its own."""
-        names = ("HEAD", "index", "objects", "refs", "packed-refs", "reftable", "shallow", "info/exclude")
+        names = ["HEAD", "index", "objects", "refs", "packed-refs", "reftable", "shallow"]
+        names += ["info/exclude", "info/sparse-checkout"]
         places = git(top, "rev-parse", *(word for name in names for word in ("--git-path", name)))
         for name, place in zip(names, os.fsdecode(places).splitlines(), strict=True):
             self.add(top / place, top / ".git" / name)
         # In a linked worktree, the answer for `refs` may be the few that are its own.
         common = top / os.fsdecode(git(top, "rev-parse", "--git-common-dir")).removesuffix("\n")
         self.add(common / "refs", top / ".git/refs")
+        # The runner is not told of any remote, so it could not fetch them.
+        self.add(common / "lfs/objects", top / ".git/lfs/objects")
         for line in os.fsdecode(git(top, "-c", "core.quotePath=false", "count-objects", "-v")).splitlines():
             if line.startswith("alternate: "):
                 self.add(Path(line.removeprefix("alternate: ")), top / ".git/objects")
@@ -129,6 +132,9 @@ def _settings(top: Path) -> Iterator[bytes]:
     def quoted(text: bytes) -> bytes:
         return b'"' + text.replace(b"\\", b"\\\\").replace(b'"', b'\\"') + b'"'
 
+    # Otherwise the files that are left out would count as deleted.
+    if is_sparse(top):
+        yield b"[core]\nsparseCheckout = true\n"
     for setting in try_git(top, "config", "--local", "-z", "--get-regexp", _SETTINGS_SENT).stdout.split(b"\0")[:-1]:
         key, _, value = setting.partition(b"\n")
         section, _, rest = key.partition(b".")

@@ -1,20 +1,37 @@
 """Asking git, and temporary worktrees that are removed even after a crash."""
 
 import os
+import signal
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from twintrace.host.guards import Guard, unmarked
+from twintrace.host import lfs
+from twintrace.host.guards import Guard, scratch_folder, unmarked
 from twintrace.host.locks import lock
 from twintrace.host.places import data_folder, made_data_folder
-from twintrace.host.signals import uninterrupted
+from twintrace.host.signals import is_signal_held, is_uninterrupted, is_unwinding, uninterrupted
 from twintrace.model.errors import InvalidError
 
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 WITHOUT_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+OWN_INDEX = (
+    *WITHOUT_HOOKS,
+    *("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false"),
+    *("-c", "core.fsmonitor=false", "-c", "core.ignoreStat=false"),
+)
+"""Options for work on an index of ours, which turn off whatever would let git pass over a file."""
+SUBMODULE_MODE = "160000"
+
+_DEADLINE_VARIABLE = "TWINTRACE_GIT_SECONDS"
+# Enough for a checkout that downloads some gigabytes from LFS.
+_DEFAULT_SECONDS = 600
+# Git finishes a change to local files well within this. One that takes longer is waiting for a server or a filter.
+_GRACE_SECONDS = 3
+_POLL_SECONDS = 0.1
 
 
 def outside_git() -> dict[str, str]:
@@ -23,27 +40,170 @@ def outside_git() -> dict[str, str]:
 
 
 def try_git(
-    folder: Path, *arguments: str, given: bytes = b"", index: Path | None = None, guard: Guard | None = None
+    folder: Path,
+    *arguments: str,
+    given: bytes = b"",
+    index: Path | None = None,
+    guard: Guard | None = None,
+    check: Callable[[], None] | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
-    """However we end, git is not stopped halfway through a change. A `guard` that is given waits for it."""
+    """Runs git until it ends, passes its deadline, or has had a few seconds since we were told to end.
+
+    A git that had to be stopped is an error, since its exit code would be taken for an answer. Only within
+    `uninterrupted` is it returned as a failure, so that the caller can put right what git left half done.
+
+    A `guard` that is given waits for git if we are killed. `check` is for work that may be dropped at any moment: it is
+    called during the wait and ends it by raising, and git then does not outlive us either.
+    """
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     environment = unmarked(outside_git()) | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    pipes = [guard.pipe.fileno()] if guard else []
-    try:
-        with uninterrupted():
-            return subprocess.run(
-                command, input=given, capture_output=True, env=environment, pass_fds=pipes, start_new_session=True
+    seconds, was_unwinding = _deadline_seconds(), is_unwinding()
+    with uninterrupted(), ExitStack() as stack:
+        killer = stack.enter_context(Guard()) if check else None
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=stack.enter_context(_file_holding(given)) if given else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environment,
+                pass_fds=[guard.pipe.fileno()] if guard else [],
+                start_new_session=True,
             )
-    except FileNotFoundError:
-        return subprocess.CompletedProcess(command, 127, b"", b"git is not installed")
+        except FileNotFoundError:
+            return subprocess.CompletedProcess(command, 127, b"", b"git is not installed")
+        stack.enter_context(process)
+        stack.callback(_stop, process)
+        if killer:
+            killer.watch(process.pid)
+        output = _wait(process, seconds, check, was_unwinding)
+        if output:
+            return subprocess.CompletedProcess(command, process.returncode, *output)
+        was_signalled = is_signal_held()
+    if was_signalled or was_unwinding:
+        cause = "it was stopped, since twintrace was told to end"
+    else:
+        cause = f"it did not end within {seconds} s; {_DEADLINE_VARIABLE} gives it longer"
+    if is_uninterrupted():
+        return subprocess.CompletedProcess(command, process.returncode or 1, b"", cause.encode())
+    if was_signalled:
+        # The signal's handler has returned, as one does that only asks a search to finish.
+        raise KeyboardInterrupt
+    raise _failure(folder, arguments, cause)
 
 
-def git(folder: Path, *arguments: str, index: Path | None = None, guard: Guard | None = None) -> bytes:
-    result = try_git(folder, *arguments, index=index, guard=guard)
+def _deadline_seconds() -> int:
+    given = os.environ.get(_DEADLINE_VARIABLE) or str(_DEFAULT_SECONDS)
+    if not given.isdecimal() or not int(given):
+        raise InvalidError(f'{_DEADLINE_VARIABLE} is "{given}", but must be a whole number of seconds, 1 or more')
+    return int(given)
+
+
+@contextmanager
+def _file_holding(content: bytes) -> Iterator[IO[bytes]]:
+    """`communicate` does not go on writing to a pipe after a timeout."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
+
+
+def _wait(
+    process: subprocess.Popen[bytes], seconds: float, check: Callable[[], None] | None, was_unwinding: bool
+) -> tuple[bytes, bytes] | None:
+    """Gives git's output, or nothing if its time is up."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=_POLL_SECONDS)
+        if check:
+            check()
+        if was_unwinding or is_signal_held():
+            deadline = min(deadline, time.monotonic() + _GRACE_SECONDS)
+    return None
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Ends an unfinished git and its filters. It is asked first, so that it removes its lock files."""
+    if process.returncode is not None:
+        return
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.wait(1)
+
+
+def _failure(folder: Path, arguments: Sequence[str], cause: str) -> InvalidError:
+    return InvalidError(f"`git {' '.join(arguments)}` failed in {folder}: {cause}", "git.command_failed")
+
+
+def git(
+    folder: Path,
+    *arguments: str,
+    given: bytes = b"",
+    index: Path | None = None,
+    guard: Guard | None = None,
+    check: Callable[[], None] | None = None,
+) -> bytes:
+    result = try_git(folder, *arguments, given=given, index=index, guard=guard, check=check)
     if result.returncode:
-        cause = result.stderr.decode(errors="replace").strip()
-        raise InvalidError(f"`git {' '.join(arguments)}` failed in {folder}: {cause}", "git.command_failed")
+        raise _failure(folder, arguments, result.stderr.decode(errors="replace").strip())
     return result.stdout
+
+
+def split_names(output: bytes) -> list[str]:
+    """Reads what git printed with `-z`."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_names(names: Iterable[str]) -> bytes:
+    """Writes what git reads with `-z`."""
+    return os.fsencode("".join(f"{name}\0" for name in names))
+
+
+def is_ancestor(folder: Path, earlier: str, later: str) -> bool:
+    return not try_git(folder, "merge-base", "--is-ancestor", earlier, later).returncode
+
+
+def is_sparse(top: Path) -> bool:
+    return try_git(top, "config", "--bool", "core.sparseCheckout").stdout.strip() == b"true"
+
+
+def hidden_edits(top: Path) -> list[str]:
+    """The edited files that `git status` and `git add` pass over: those marked assume-unchanged or skip-worktree.
+
+    A submodule with such a file is listed too. What a sparse checkout leaves out is not an edit.
+    """
+    marked, skipped, submodules = {}, set(), []
+    for line in split_names(git(top, *OWN_INDEX, "ls-files", "-z", "-v", "--stage")):
+        # The tag is S for skip-worktree, and in lower case for assume-unchanged.
+        tag, entry, path = line[0], line[2:], line.partition("\t")[2]
+        if entry.startswith(SUBMODULE_MODE):
+            if (top / path / ".git").exists() and (hidden_edits(top / path) or (tag != "H" and _has_moved(top, entry))):
+                submodules.append(path)
+        elif tag in "hSs":
+            marked[path] = entry
+            if tag != "h":
+                skipped.add(path)
+    absent = {path for path in skipped if not os.path.lexists(top / path)}
+    if absent and is_sparse(top):
+        marked = {path: entry for path, entry in marked.items() if path not in absent}
+    if not marked:
+        return submodules
+    with scratch_folder() as scratch:
+        # An index that knows only each file's hash makes git read the file.
+        index, entries = scratch / "index", join_names(marked.values())
+        git(top, *OWN_INDEX, "update-index", "-z", "--index-info", given=entries, index=index)
+        return submodules + split_names(git(top, *OWN_INDEX, "ls-files", "-z", "--modified", index=index))
+
+
+def _has_moved(top: Path, entry: str) -> bool:
+    """Whether the submodule of an index entry is at another commit, or has edits."""
+    facts, _, path = entry.partition("\t")
+    state = checkout_state(top / path)
+    return bool(state.get("dirty") or state.get("sha") != facts.split()[1])
 
 
 def top_of(folder: Path) -> Path | None:
@@ -53,8 +213,11 @@ def top_of(folder: Path) -> Path | None:
 
 def checkout_state(folder: Path) -> dict[str, Any]:
     """`sha`, `branch`, `upstream`, `commits_ahead`, `commits_behind` and `dirty`, as far as there are any."""
-    result = try_git(folder, "status", "--porcelain=v2", "--branch") if top_of(folder) else None
-    if not result or result.returncode:
+    top = top_of(folder)
+    if not top:
+        return {}
+    result = try_git(folder, "status", "--porcelain=v2", "--branch", "--untracked-files=normal")
+    if result.returncode:
         return {}
     lines = result.stdout.decode(errors="replace").splitlines()
     facts = dict(line.removeprefix("# branch.").split(" ", 1) for line in lines if line.startswith("# branch."))
@@ -62,7 +225,7 @@ def checkout_state(folder: Path) -> dict[str, Any]:
     state: dict[str, Any] = {names[key]: value for key, value in facts.items() if key in names and value[0] != "("}
     if "ab" in facts:
         state["commits_ahead"], state["commits_behind"] = (abs(int(count)) for count in facts["ab"].split())
-    return state | {"dirty": any(not line.startswith("#") for line in lines)}
+    return state | {"dirty": any(not line.startswith("#") for line in lines) or bool(hidden_edits(top))}
 
 
 def resolve_ref(folder: Path, ref: str) -> str:
@@ -86,7 +249,23 @@ def worktree(folder: Path, commit: str, *, hooks: bool = True) -> Iterator[Path]
         (home / "repository").symlink_to(top)
         settings, tree = () if hooks else WITHOUT_HOOKS, home / "tree" / top.name
         git(top, *settings, "worktree", "add", "--quiet", "--detach", str(tree), commit, guard=guard)
+        lfs.refuse_pointers(tree, fill_lfs_files(tree, tree))
         yield tree / folder.resolve().relative_to(top)
+
+
+def fill_lfs_files(
+    repository: Path, tree: Path, index: Path | None = None, check: Callable[[], None] | None = None
+) -> list[Path]:
+    """Checks out again, through Git LFS, what a fresh `tree` has only pointers to. Gives the pointers that remain."""
+    options = (*WITHOUT_HOOKS, f"--work-tree={tree}")
+    names = split_names(git(repository, *options, *lfs.LIST_FILES, index=index))
+    pointers = [name for name in names if lfs.is_pointer(tree / name)]
+    if pointers and lfs.is_installed():
+        for name in pointers:
+            (tree / name).unlink()
+        writing = ("checkout-index", "--index", "-z", "--stdin")
+        git(repository, *options, *lfs.FORCE_SMUDGE, *writing, given=join_names(pointers), index=index, check=check)
+    return [tree / name for name in pointers if lfs.is_pointer(tree / name)]
 
 
 def remove_abandoned_worktrees() -> None:

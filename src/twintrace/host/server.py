@@ -18,6 +18,7 @@ from twintrace.host.web import open_socket
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _CHUNK = 1 << 16
+_CONNECT_SECONDS = 10
 _LOOPBACK_HEADER = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _PUBLIC_HIDDEN = (".well-known", ".trace", ".homeboy")
 
@@ -98,7 +99,7 @@ class _Handler(SimpleHTTPRequestHandler):
         """Bytes pass as they come, so streams and sockets work. The next request may be for another server."""
         self.close_connection = True
         try:
-            other = open_socket(url, None)
+            other = open_socket(url, _CONNECT_SECONDS)
         except OSError:
             self.send_error(HTTPStatus.BAD_GATEWAY, "The server behind this path has stopped")
             return
@@ -117,6 +118,8 @@ class _Handler(SimpleHTTPRequestHandler):
 
         sender = threading.Thread(target=send, daemon=True)
         with other:
+            # A stream may rightly be silent for long. It ends when the page hangs up.
+            other.settimeout(None)
             other.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             sender.start()
             with suppress(OSError):

@@ -3,8 +3,9 @@
 import http.client
 import socket
 import ssl
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -32,13 +33,35 @@ def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
 
 
 @contextmanager
+def _deadline(connection: socket.socket, seconds: float) -> Iterator[None]:
+    """A socket's own timeout is for each read, so a server that trickles would never reach it."""
+    expired = threading.Event()
+
+    def hang_up() -> None:
+        expired.set()
+        with suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+
+    timer = threading.Timer(seconds, hang_up)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if expired.is_set():
+            raise TimeoutError("timed out")
+
+
+@contextmanager
 def _asked(url: str, timeout: float, headers: dict[str, str]) -> Iterator[http.client.HTTPResponse]:
-    """Any failure is an `OSError`."""
+    """Any failure is an `OSError`, and so is an answer that is not complete within `timeout`."""
     try:
         connection, path = connect(url, timeout)
         with closing(connection):
             connection.request("GET", path, headers=headers)
-            yield connection.getresponse()
+            with _deadline(connection.sock, timeout):
+                yield connection.getresponse()
     except (http.client.HTTPException, ValueError) as error:
         raise OSError(str(error) or type(error).__name__) from None
 

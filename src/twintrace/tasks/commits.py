@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from twintrace.host.git import WITHOUT_HOOKS, git, try_git
+from twintrace.host.git import OWN_INDEX, WITHOUT_HOOKS, git, hidden_edits, join_names, try_git
 from twintrace.host.guards import scratch_folder
 from twintrace.host.places import data_folder
 
@@ -31,10 +31,6 @@ def tree_of(folder: Path, commit: str) -> str:
     return say(folder, "rev-parse", f"{commit}^{{tree}}")
 
 
-def is_ancestor(folder: Path, earlier: str, later: str) -> bool:
-    return not try_git(folder, "merge-base", "--is-ancestor", earlier, later).returncode
-
-
 def _work(top: Path) -> list[str]:
     """Pathspecs for everything but twintrace's own output."""
     data = data_folder().resolve()
@@ -44,7 +40,8 @@ def _work(top: Path) -> list[str]:
 
 def uncommitted(top: Path) -> list[str]:
     options = ("--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none")
-    return [entry[3:] for entry in entries(top, "status", *options, "--", *_work(top))]
+    shown = [entry[3:] for entry in entries(top, "status", *options, "--", *_work(top))]
+    return list(dict.fromkeys(shown + hidden_edits(top)))
 
 
 def snapshot(top: Path, parents: Sequence[str], message: str) -> str:
@@ -54,7 +51,12 @@ def snapshot(top: Path, parents: Sequence[str], message: str) -> str:
         # A copy knows which files are unchanged, and which a sparse checkout leaves out.
         with suppress(FileNotFoundError):
             shutil.copy2(top / say(top, "rev-parse", "--git-path", "index"), index)
-        say(top, "add", "--all", "--", *_work(top), index=index)
+        hidden = join_names(hidden_edits(top))
+        if hidden:
+            # Git takes one of these at a time. The last reads each file again, or drops it if it has gone.
+            for step in ("--no-assume-unchanged", "--no-skip-worktree", "--remove"):
+                git(top, *OWN_INDEX, "update-index", step, "-z", "--stdin", given=hidden, index=index)
+        git(top, *OWN_INDEX, "add", "--all", "--", *_work(top), index=index)
         tree = say(top, "write-tree", index=index)
     if len(parents) == 1 and tree == tree_of(top, parents[0]):
         return parents[0]

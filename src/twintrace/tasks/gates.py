@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -50,7 +51,9 @@ class CommandGate:
         earlier = log.stat().st_size if log.exists() else 0
         remove_abandoned_worktrees()
         # In the agent's worktree, an ignored file could make it pass, and its own output would count as an edit.
-        with worktree(Path(self.plan.repository), trial.commit, hooks=False) as top:
+        with ExitStack() as stack:
+            with trial.cancellation.interrupting():
+                top = stack.enter_context(worktree(Path(self.plan.repository), trial.commit, hooks=False))
             cwd = top / Path(self.plan.origin).relative_to(self.plan.repository)
             shell = ["/bin/sh", "-c", self.command]
             code = launch(shell, cwd=cwd, log=log, cancellation=trial.cancellation, timeout_seconds=limit)

@@ -75,7 +75,8 @@ class _Supervisor:
         if self.gate and not is_resumed:
             self._see_it_fail()
         self._note(f"opening {self.worktree.path}")
-        self.worktree.open()
+        with self.cancellation.interrupting():
+            self.worktree.open()
         # What was left unjudged, or has been edited by hand since, may need no agent.
         last = self._judge(self._save()) if is_resumed else None
         if last and last.status == "passed":

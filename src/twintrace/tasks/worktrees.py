@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from twintrace.host import records
-from twintrace.host.git import try_git
+from twintrace.host.git import SUBMODULE_MODE, is_ancestor, try_git
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Context, Record, Source, State
 from twintrace.model.tasks import Plan
@@ -18,7 +18,6 @@ from twintrace.tasks.places import branch_of, worktree_home
 
 SOURCE: Source = "worktree.provider"
 ID_PREFIX = "worktree:native:"
-_SUBMODULE_MODE = "160000"
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,7 @@ class Worktree:
         self._check_link()
         tip = self.tip or self.base
         head = find_commit(self.path, "HEAD") or tip
-        parents = [head] if commits.is_ancestor(self.path, tip, head) else [tip, head]
+        parents = [head] if is_ancestor(self.path, tip, head) else [tip, head]
         commit = commits.snapshot(self.path, parents, message)
         say(self.path, "update-ref", "-m", message, self._ref, commit)
         say(self.path, "symbolic-ref", "HEAD", self._ref)
@@ -121,7 +120,7 @@ class Worktree:
             found.append("commits that are on no branch")
         for entry in commits.entries(self.path, "ls-files", "-z", "--stage"):
             name = entry.partition("\t")[2]
-            is_repository = entry.startswith(_SUBMODULE_MODE) and (self.path / name / ".git").exists()
+            is_repository = entry.startswith(SUBMODULE_MODE) and (self.path / name / ".git").exists()
             if is_repository and say(self.path / name, "rev-list", "-1", "--all", "--not", "--remotes"):
                 found.append(f"the commits of the repository in {name}")
         return found
