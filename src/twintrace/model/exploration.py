@@ -51,9 +51,16 @@ class Exploration(msgspec.Struct, kw_only=True):
 class Acceptance(Written):
     fingerprint: str
     note: str = ""
+    amount: int | None = None
+    """For a leak, the most that each repeat may leave behind."""
 
 
 class Accepted(Written, kw_only=True):
     editor_schema: str | msgspec.UnsetType = msgspec.field(default=msgspec.UNSET, name="$schema")
     schema: Literal["twintrace.accepted/1"]
     accepted: list[Acceptance]
+
+    @property
+    def amounts(self) -> dict[str, int | None]:
+        """The amount that is accepted, by fingerprint."""
+        return {each.fingerprint: each.amount for each in self.accepted}
