@@ -8,6 +8,15 @@ const FIELDS = `input:not([type=button], [type=submit], [type=reset], [type=chec
 /** A page may have got a token since the replay began, which Python then knows nothing of. */
 const TOKEN = /(?=[\w.~+/%-]*\d)[\w.~+/%-]{16,}/g;
 
+/** A token that the page holds only in memory is known by its look: a JWT, or the value of an Authorization header. */
+const PLAIN_CREDENTIAL = /eyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=\b(?:Bearer|Basic) )(?=[\w.~+/-]*[\d=])[\w.~+/=-]{12,}/g;
+/** The base64 of anything shorter would turn up by chance. */
+const SHORTEST_IN_BASE64 = 6;
+/** Anything longer is a document in a text field, and would not fit a call's arguments. */
+const LONGEST_IN_BASE64 = 16_384;
+const toBase64 = btoa.bind(window);
+const encoder = new TextEncoder();
+
 let secrets: string[] = [];
 let secretsEpoch = -1;
 
@@ -18,26 +27,68 @@ export function hash(text: string): string {
   return (value >>> 0).toString(36);
 }
 
-function readSecrets(tokens: string[] = []): string[] {
-  const fields = openRoots().flatMap((root) => [...root.querySelectorAll<HTMLInputElement>(FIELDS)]);
-  const texts = new Set([...settings.typed, ...tokens, ...fields.map((field) => field.value ?? field.textContent)]);
-  return [...texts].filter((text) => text.length > 2).sort((one, other) => other.length - one.length);
+function readFields(): HTMLInputElement[] {
+  return openRoots().flatMap((root) => [...root.querySelectorAll<HTMLInputElement>(FIELDS)]);
 }
 
+function readSecrets(): string[] {
+  return [...settings.typed, ...readFields().map((field) => field.value ?? field.textContent)];
+}
+
+function longestFirst(texts: string[]): string[] {
+  return [...new Set(texts)].filter((text) => text.length > 2).sort((one, other) => other.length - one.length);
+}
+
+const replaced = (text: string, hidden: string[]) => hidden.reduce((rest, each) => rest.replaceAll(each, "…"), text);
+
 export function masked(text: string): string {
-  if (secretsEpoch !== page.epoch) secrets = readSecrets();
+  if (secretsEpoch !== page.epoch) secrets = longestFirst(readSecrets());
   secretsEpoch = page.epoch;
-  return secrets.reduce((result, secret) => result.replaceAll(secret, "…"), text);
+  return replaced(text, secrets);
+}
+
+/** The forms of `host/secrets.py` that a page makes, for the secrets that only the page knows. */
+function encodings(secret: string): string[] {
+  const inForm = new URLSearchParams({ "": secret }).toString().slice(1);
+  const forms = [secret, JSON.stringify(secret).slice(1, -1), inForm, inForm.replaceAll("+", "%20")];
+  if (secret.length < SHORTEST_IN_BASE64 || secret.length > LONGEST_IN_BASE64) return forms;
+  const bytes = String.fromCharCode(...encoder.encode(secret));
+  for (const offset of [0, 1, 2]) {
+    // Only the characters that depend on the secret alone, wherever it starts in a group of three bytes.
+    const [first, last] = [Math.ceil((offset * 8) / 6), Math.floor(((offset + bytes.length) * 8) / 6)];
+    const piece = toBase64("\0".repeat(offset) + bytes).slice(first, last);
+    forms.push(piece, piece.replaceAll("+", "-").replaceAll("/", "_"));
+  }
+  return forms;
+}
+
+/** What the page keeps in cookies and storage, as names and values. */
+function readStored(): [string, string][] {
+  const cookies = [...document.cookie.matchAll(/([^=; ]*)=([^;]*)/g)];
+  return [
+    ...cookies.map(([, name = "", value = ""]): [string, string] => [name, value]),
+    ...Object.entries<string>(localStorage),
+    ...Object.entries<string>(sessionStorage),
+  ];
 }
 
 /** An error's message may quote what was typed or a token, and names the port, which differs between the builds. */
 export function errorMessage(error: unknown): string {
-  const kept = [
-    document.cookie.replace(/(^|; )[^=]*=/g, " "),
-    ...Object.values(localStorage),
-    ...Object.values(sessionStorage),
-  ];
-  secrets = readSecrets(kept.join(" ").match(TOKEN) ?? []);
-  secretsEpoch = page.epoch;
-  return masked(String(error).replaceAll(location.origin, "")).slice(0, 300);
+  const message = String(error).replaceAll(location.origin, "");
+  const tokens = readStored().flatMap(([, value]) => value.match(TOKEN) ?? []);
+  // No form of a secret is shorter than the secret.
+  const forms = [...readSecrets(), ...tokens]
+    .filter((secret) => secret.length > 2 && secret.length <= message.length)
+    .flatMap(encodings);
+  return replaced(message, longestFirst(forms.filter((form) => message.includes(form))))
+    .replace(PLAIN_CREDENTIAL, "…")
+    .slice(0, 300);
 }
+
+/** For Python to keep out of the HAR file that it is recording. */
+function reportSecrets(): string {
+  const passwords = readFields().filter((field) => field.type === "password");
+  return JSON.stringify([passwords.map((field) => field.value), Object.fromEntries(readStored())]);
+}
+
+if (settings?.routing === "recorded") Object.assign(window, { __traceSecrets: async () => reportSecrets() });

@@ -13,6 +13,7 @@ from twintrace.api.folders import save_case
 from twintrace.browser.agent import agent_source
 from twintrace.browser.builds import Build
 from twintrace.browser.stage import Played, Stage
+from twintrace.core.credentials import mask_url, mask_urls
 from twintrace.core.display import command_on
 from twintrace.host.git import checkout_state
 from twintrace.host.pool import cores
@@ -57,17 +58,18 @@ def save_run(
     identities = {
         side: BuildIdentity(
             ref=build.ref,
-            url=stage.sites[side].url,
+            url=mask_url(stage.sites[side].url),
             sha256=build.sha256,
             called=build.git.name if build.git else _near(build.ref),
         )
         for side, build in builds.items()
     }
     sides = [word for side, build in builds.items() for word in (f"--{side}", _repeatable(build))]
+    login = stage.sites["candidate"].reach.login
     manifest = Manifest(
         schema="trace.run/1",
         command=command_line(),
-        reproduce=command_on("run", _near(str(scenario_path)), *sides, *words),
+        reproduce=command_on("run", _near(str(scenario_path)), *sides, *map(mask_urls, words)),
         source=checkout_source(cast(Hashable, stage.pool)),
         dependencies={"twintrace": __version__, "python": sys.version.split()[0]},
         environment=Environment(
@@ -92,7 +94,7 @@ def save_run(
         mode=scenario.timing.mode,
         recorder_sha256=hashlib.sha256(agent_source().encode()).hexdigest(),
         adapter=options.adapter is not None,
-        login=stage.sites["candidate"].reach.login is not None,
+        login=bool(login and login.is_from_file),
         har=stage.sites["candidate"].reach.traffic is not None,
         screenshots=bool(played.pictures),
         avoid=None if options.avoid is None else list(options.avoid),

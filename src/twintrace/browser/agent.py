@@ -14,8 +14,9 @@ from twintrace.browser.engines import Engine
 from twintrace.browser.guard import RequestGuard
 from twintrace.browser.login import Login
 from twintrace.core.timeline import Event
+from twintrace.host.secrets import any_of
 from twintrace.model.actions import Type
-from twintrace.model.agent import Command, Relation, Reply, Sending, Settings
+from twintrace.model.agent import Command, Receiving, Relation, Reply, Sending, Settings
 from twintrace.model.errors import InvalidError
 from twintrace.model.requirements import Expression, RelationshipResolves, SingleInteractive
 from twintrace.model.scenario import Scenario
@@ -145,11 +146,14 @@ class Agent:
                 return reply
 
     def _read(self, text: str) -> Reply:
-        """Whatever could be saved is masked. A request is not, since it must match its recording."""
+        """Whatever could be saved is masked. Traffic is not: it must match its recording, which hides its own."""
         reply = _decode_reply(text)
-        found = [] if isinstance(reply.question, Sending) else [each for each in self._secrets if each in text]
+        found = [each for each in self._secrets if each in text]
         if not found:
             return reply
-        hidden = re.compile("|".join(map(re.escape, found)))
+        hidden = re.compile(any_of(found))
         # Only within strings that are values: a secret may look like a number, or like the name of a field.
-        return _decode_reply(_STRING.sub(lambda match: match[0] if match[1] else hidden.sub("…", match[0]), text))
+        masked = _decode_reply(_STRING.sub(lambda match: match[0] if match[1] else hidden.sub("…", match[0]), text))
+        if isinstance(reply.question, Sending | Receiving):
+            return msgspec.structs.replace(masked, question=reply.question)
+        return masked

@@ -15,6 +15,7 @@ from twintrace.browser.git_builds import GitBuild, served_revision
 from twintrace.browser.project import Recipe
 from twintrace.browser.registry import Fixture, find_fixture
 from twintrace.browser.revisions import absent_submodules, find_revision, left_out
+from twintrace.core.credentials import MASK, mask_argument, mask_url
 from twintrace.core.words import listed
 from twintrace.host.files import hash_folder
 from twintrace.host.server import LOOPBACK_HOSTS, FolderServer
@@ -30,6 +31,7 @@ START_SECONDS = 30
 @dataclass(frozen=True)
 class Build:
     ref: str
+    """Its name in all that is printed or saved. That of a URL has the password and tokens masked."""
     folder: Path | None = None
     url: str = ""
     command: tuple[str, ...] = ()
@@ -37,6 +39,11 @@ class Build:
     fixture: Fixture | None = None
     git: GitBuild | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """Two URLs that differ only in a token have the same `ref`."""
+        return self.ref, self.url
 
     @property
     def is_ours(self) -> bool:
@@ -74,7 +81,10 @@ def resolve_git_build(reference: str, recipe: Recipe, *, called: str = "", menti
 
 def resolve_build(reference: str, registry: Path) -> Build:
     if "://" in reference:
-        return Build(reference, url=_local(reference))
+        return Build(mask_url(reference), url=_local(reference))
+    shown = mask_argument(reference)
+    if shown != reference and not Path(reference).is_dir():
+        raise InvalidError(f"{shown} is not a folder; a URL must start with http://")
     identifier, at, name = reference.partition("@")
     if not at or "/" in identifier or Path(reference).is_dir():
         return Build(str(Path(reference).absolute()), folder=_page_folder(Path(reference)))
@@ -97,14 +107,21 @@ def _page_folder(folder: Path) -> Path:
 
 
 def _local(url: str) -> str:
+    shown = mask_url(url)
+    if MASK in url:
+        raise InvalidError(f"{shown} lacks its password or token, which is never saved; put that in place of {MASK}")
     try:
         parts = urlsplit(url)
         _ = parts.port
     except ValueError as error:
-        raise InvalidError(f"{url} is not a URL: {error}") from None
+        # The error quotes the part that it could not read, which may be the password.
+        cause = error if shown == url else "percent-encode its password, and check its port"
+        raise InvalidError(f"{shown} is not a URL: {cause}") from None
     # A browser reads a backslash as a slash, and would find another host in such a URL than we do.
     if parts.scheme not in ("http", "https") or parts.hostname not in LOOPBACK_HOSTS or "\\" in parts.netloc:
-        raise InvalidError(f"{url} is not an http URL on this machine; its host must be 127.0.0.1, localhost or [::1]")
+        raise InvalidError(
+            f"{shown} is not an http URL on this machine; its host must be 127.0.0.1, localhost or [::1]"
+        )
     return url
 
 
@@ -158,15 +175,15 @@ def _served(build: Build, watch: Watch) -> Iterator[list[str]]:
         shown = shlex.join(build.command)
         if is_listening(build.url):
             raise InvalidError(
-                f"{build.ref}: something else already listens at {build.url}, so `{shown}` was not started"
+                f"{build.ref}: something else already listens at {mask_url(build.url)}, so `{shown}` was not started"
             )
         with running(build.ref, shown, build.command, build.cwd, None, watch) as command:
-            command.wait_until(lambda: _answers(build.url), START_SECONDS, f"{build.url} never answered")
+            command.wait_until(lambda: _answers(build.url), START_SECONDS, f"{mask_url(build.url)} never answered")
             yield [build.url]
     elif is_listening(build.url):
         yield [build.url]
     else:
-        raise InvalidError(f"nothing is listening at {build.url}")
+        raise InvalidError(f"nothing is listening at {mask_url(build.url)}")
 
 
 def _answers(url: str) -> bool:

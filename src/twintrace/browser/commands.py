@@ -12,13 +12,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from twintrace.core.credentials import is_credential, mask_urls
 from twintrace.host.processes import Child
+from twintrace.host.secrets import Masker
 from twintrace.model.errors import InvalidError
 
 _ANSWER_POLL_SECONDS = 0.2
 _LAST_LINES = 20
 _LAST_BYTES = 8000
+_MIN_SECRET_LENGTH = 8
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def _is_opaque(value: str) -> bool:
+    """Variables such as `PWD` and `DESKTOP_SESSION` are named like credentials, but hold a path or a short word."""
+    return len(value) >= _MIN_SECRET_LENGTH and not value.startswith("/")
 
 
 class AbandonedError(Exception):
@@ -51,6 +59,9 @@ class Running:
     def failure(self, fate: str) -> InvalidError:
         start = max(0, os.fstat(self.log.fileno()).st_size - _LAST_BYTES)
         text = _COLOURS.sub("", os.pread(self.log.fileno(), _LAST_BYTES, start).decode(errors="replace"))
+        # The message is stored with the run, and a failing tool may print its whole environment.
+        secrets = [value for name, value in os.environ.items() if is_credential(name, value) and _is_opaque(value)]
+        text = mask_urls(Masker(secrets).text(text))
         # A stack trace of the build tool would push the cause out of sight.
         lines = [
             line for line in text.splitlines() if line.strip() and not re.match(r"\s+at .*node(_modules/|:)", line)

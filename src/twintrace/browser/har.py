@@ -6,14 +6,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec.structs import replace
 
 from twintrace import __version__
 from twintrace.browser.guard import origin_of
 from twintrace.browser.login import Login
+from twintrace.browser.redaction import redact
 from twintrace.browser.routing import Recorded
+from twintrace.core.credentials import mask_url
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.host.files import read_json
 from twintrace.host.store import timestamp
@@ -42,9 +44,10 @@ def _stand_ins(login: Login | None) -> dict[bytes, bytes]:
 
 def _rewritten(recorded: Recorded, rewrite: Callable[[bytes], bytes]) -> Recorded:
     request, stub = recorded
+    headers = {name: rewrite(value.encode()).decode() for name, value in stub.headers.items()}
     return Recorded(
         replace(request, url=rewrite(request.url.encode()).decode(), body=rewrite(request.body.encode()).decode()),
-        replace(stub, body=base64.b64encode(rewrite(base64.b64decode(stub.body))).decode()),
+        replace(stub, headers=headers, body=base64.b64encode(rewrite(base64.b64decode(stub.body))).decode()),
     )
 
 
@@ -80,7 +83,7 @@ def _entries(path: Path) -> Iterator[Recorded]:
             body = base64.b64decode(text) if content.encoding == "base64" else text.encode()
             origin = origin_of(request.url)
         except ValueError as error:
-            raise InvalidError(f"{path}: the entry for {request.url[:100]} cannot be read: {error}") from None
+            raise InvalidError(f"{path}: the entry for {mask_url(request.url)[:100]} cannot be read: {error}") from None
         url = request.url.replace(origin, "http://localhost", 1) if origin in map(origin_of, pages) else request.url
         headers = _kept([("content-type", content.mime_type), *((each.name, each.value) for each in response.headers)])
         yield Recorded(
@@ -117,8 +120,10 @@ def _entry(request: Outgoing, stub: Stub) -> dict[str, object]:
     }
 
 
-def write_traffic(traffic: Iterable[Recorded], login: Login | None) -> bytes:
-    """The file is made to be committed, so the login's tokens stay out of it."""
+def write_traffic(
+    traffic: Iterable[Recorded], login: Login | None, passwords: Iterable[str], storage: dict[str, str]
+) -> bytes:
+    """The file is made to be committed, so the login's tokens and all that `redact` finds stay out of it."""
     longest_first = sorted(_stand_ins(login).items(), key=lambda pair: -len(pair[1]))
 
     def hidden(content: bytes) -> bytes:
@@ -126,10 +131,12 @@ def write_traffic(traffic: Iterable[Recorded], login: Login | None) -> bytes:
             content = content.replace(token, stand_in)
         return content
 
-    entries = [
-        _entry(*_rewritten(each, hidden))
+    kept = [
+        _rewritten(each, hidden)
         for each in traffic
         if not _PART_OF_A_BUILD.search(each.stub.headers.get("content-type", ""))
     ]
+    passwords = [*passwords, *map(unquote, login.url_secrets if login else ())]
+    entries = [_entry(*each) for each in redact(kept, passwords, storage)]
     log = {"version": "1.2", "creator": {"name": "twintrace", "version": __version__}, "entries": entries}
     return encode({"log": log})

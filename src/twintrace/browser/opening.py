@@ -13,6 +13,7 @@ from twintrace.browser.playback import Site
 from twintrace.browser.reach import Reach
 from twintrace.browser.replay import Job, Player, Replay
 from twintrace.browser.stage import Played, Stage
+from twintrace.core.credentials import mask_url
 from twintrace.host.pool import LocalPool, Outfit, Pool, cores
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Side
@@ -52,18 +53,20 @@ def open_stage(
     spread: Spread | None = None,
 ) -> Iterator[Stage]:
     launch = launcher(browser, mode, reach.allowed_hosts)
-    distinct = {build.ref: build for build in builds.values()}
+    distinct = {build.identity: build for build in builds.values()}
     if len({build.url for build in distinct.values() if build.command}) < sum(
         bool(b.command) for b in distinct.values()
     ):
-        raise InvalidError(f"both builds would be served at {builds['candidate'].url}; give each its own port")
+        raise InvalidError(
+            f"both builds would be served at {mask_url(builds['candidate'].url)}; give each its own port"
+        )
     # Replays in real time must not compete for a core.
     width = 1 if mode == "wall" else workers or min(cores(), MOST_BROWSERS)
     with ExitStack() as stack:
         urls = dict(zip(distinct, stack.enter_context(all_served(list(distinct.values()), progress)), strict=True))
-        ours = tuple(url for ref, build in distinct.items() if build.is_ours for url in urls[ref])
-        reach = replace(reach, own_servers=reach.own_servers + ours)
-        sites = {side: Site(urls[build.ref][0], options, reach) for side, build in builds.items()}
+        ours = tuple(url for build in distinct.values() if build.is_ours for url in urls[build.identity])
+        reach = replace(reach, own_servers=reach.own_servers + ours).masking(build.url for build in builds.values())
+        sites = {side: Site(urls[build.identity][0], options, reach) for side, build in builds.items()}
         pool: Pool[Job, Replay]
         if spread:
             from twintrace.browser.outfit import PlayerOutfit

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import msgspec
 
 from twintrace.browser.guard import origin_of
+from twintrace.browser.placeholders import PLACEHOLDER, match_template
 from twintrace.core.words import listed
 from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.agent import Handling, Outgoing, Stub
@@ -49,7 +50,7 @@ def _matches(route: Route, request: Outgoing) -> bool:
     return (route.method or request.method).upper() == request.method.upper() and route.matches(place)
 
 
-def _identity(request: Outgoing, ignored: Iterable[str]) -> tuple[object, ...]:
+def _identity(request: Outgoing, ignored: Iterable[str]) -> str:
     """What two requests share if one's answer will do for the other. Builds get a new port for every run."""
     parts = urlsplit(request.url)
     query = [
@@ -63,9 +64,9 @@ def _identity(request: Outgoing, ignored: Iterable[str]) -> tuple[object, ...]:
     # A form's boundary is drawn at random.
     body = request.body.replace(boundary[0], "") if (boundary := re.match(r"--[^\r]+", request.body)) else request.body
     with suppress(ValueError, RecursionError):
-        body = json.dumps(json.loads(body), sort_keys=True)
+        body = json.dumps(json.loads(body), sort_keys=True, ensure_ascii=False)
     host = "" if parts.hostname in LOOPBACK_HOSTS else parts.netloc
-    return request.method.upper(), host, parts.path, tuple(sorted(query)), body
+    return "\n".join([request.method.upper(), host, parts.path, json.dumps(sorted(query), ensure_ascii=False), body])
 
 
 class Router:
@@ -73,9 +74,11 @@ class Router:
         self.recorded: dict[int, Recorded] = {}
         self._network = network
         self._has_traffic = traffic is not None
-        self._answers: dict[tuple[object, ...], list[Stub]] = defaultdict(list)
+        self._answers: dict[str, list[Stub]] = defaultdict(list)
         for request, stub in traffic or ():
             self._answers[_identity(request, network.ignore_params)].append(stub)
+        self._templates = [identity for identity in self._answers if PLACEHOLDER.search(identity)]
+        self._secrets: dict[str, str] = {}
         self._sent: list[Outgoing | None] = []
         self._uses: Counter[int] = Counter()
         self._missed: dict[str, None] = {}
@@ -100,10 +103,30 @@ class Router:
 
     def _recorded_answer(self, request: Outgoing) -> Stub | None:
         """Repeats are answered in order, and the last answer stands."""
-        if not (answers := self._answers.get(_identity(request, self._network.ignore_params))):
+        answers = self._answers_for(_identity(request, self._network.ignore_params))
+        if not answers:
             self._missed[f"{request.method} {urlsplit(request.url).path}"] = None
             return None
-        return answers.pop(0) if len(answers) > 1 else answers[0]
+        return self._with_secrets(answers.pop(0) if len(answers) > 1 else answers[0])
+
+    def _answers_for(self, identity: str) -> list[Stub]:
+        if identity in self._answers:
+            return self._answers[identity]
+        for template in self._templates:
+            secrets = match_template(template, identity)
+            if secrets is not None:
+                # Others would have to be escaped, in a way that depends on the response.
+                self._secrets |= {number: each for number, each in secrets.items() if re.fullmatch(r"[\w.~-]+", each)}
+                return self._answers[template]
+        return []
+
+    def _with_secrets(self, stub: Stub) -> Stub:
+        """Puts back, where the response repeated them, the secrets that the page has sent."""
+        if not self._secrets:
+            return stub
+        body = base64.b64decode(stub.body).decode(errors="surrogateescape")
+        body = PLACEHOLDER.sub(lambda placeholder: self._secrets.get(placeholder[1], placeholder[0]), body)
+        return msgspec.structs.replace(stub, body=base64.b64encode(body.encode(errors="surrogateescape")).decode())
 
     def keep(self, number: int, stub: Stub) -> None:
         if request := self._sent[number]:

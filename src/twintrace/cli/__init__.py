@@ -16,6 +16,7 @@ from twintrace.api.ending import unwind_when_told_to_end
 from twintrace.cli.job_options import with_job_options
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.streams import OutputError, check_standard_streams
+from twintrace.core.credentials import mask_urls
 from twintrace.core.display import printable
 from twintrace.model.errors import InvalidError
 
@@ -37,7 +38,7 @@ def _leave_error(context: click.Context, message: str) -> None:
 
 
 def _refuse(context: click.Context, message: str) -> NoReturn:
-    message = printable(message)
+    message = printable(mask_urls(message))
     _leave_error(context, message)
     echo(f"INVALID: {message}", error=True)
     if context.meta.get("json"):
@@ -78,7 +79,10 @@ class _Commands(click.Group):
             if command:
                 # The mistake may have stopped the parser before it came to --junit.
                 command.make_context(ctx.invoked_subcommand, arguments, ctx, **_LENIENTLY)
-            _leave_error(ctx, error.format_message())
+            message = mask_urls(error.format_message())
+            _leave_error(ctx, message)
+            if message != error.format_message():
+                raise click.UsageError(message, error.ctx) from None
             raise
         except (InvalidError, OSError) as error:
             _refuse(ctx, str(error))

@@ -1,5 +1,6 @@
 """What a long command does when it is given `--detach` or `--runner`."""
 
+import os
 import sys
 from collections.abc import Iterator
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from twintrace.api import offloading, runners
+from twintrace.api.secrets import check_variables
 from twintrace.cli.job_output import cancelling, exit_as, print_started, sinks
 from twintrace.cli.output import echo
 from twintrace.model.errors import InvalidError
@@ -42,6 +44,9 @@ def _invocation(kind: str, ours: list[click.Option], context: click.Context) -> 
 
 def _hand_over(invocation: offloading.Invocation) -> None:
     options = invocation.options
+    check_variables(options.get("secret_env", ()), "--secret-env")
+    # One that is set but empty can be sent.
+    check_variables([name for name in options.get("send_env", ()) if name not in os.environ], "--send-env")
     is_enveloped = "form" in options and options["form"] != "text" and not sys.stdout.isatty()
     as_json = is_enveloped or options.get("form") == "json" or bool(options.get("as_json"))
     if (runner := options.get("runner")) is None:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from twintrace.cluster.credentials import Credentials
+from twintrace.core.credentials import mask_argument
 from twintrace.model.cluster import Status, joined
 from twintrace.model.cluster_requests import MOST_ANSWER_BYTES
 from twintrace.model.errors import InvalidError
@@ -33,7 +34,8 @@ def parse_address(text: str) -> tuple[str, int]:
             return parts.hostname, parts.port
     except ValueError:
         pass
-    raise InvalidError(f"`{text}` is not HOST:PORT; `twintrace daemon status` on that machine gives the address")
+    shown = mask_argument(text)
+    raise InvalidError(f"`{shown}` is not HOST:PORT; `twintrace daemon status` on that machine gives the address")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The durable job list: a record in the store for each job, and a folder for its output. None of it needs Dask."""
 
 import os
+import shlex
 import socket
 import time
 import uuid
@@ -10,6 +11,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
+from twintrace.core.credentials import mask_argument
 from twintrace.host import records
 from twintrace.host.owners import forget
 from twintrace.host.places import data_folder
@@ -44,6 +46,7 @@ def open_folder() -> str:
 
 def add(job: Submit, owner: str) -> None:
     now, folder = records.timestamp(), folder_of(job.id)
+    shown = shlex.join(map(mask_argument, shlex.split(job.shown)))
     for stream in STREAMS:
         (folder / stream).touch()
     records.put(
@@ -57,7 +60,7 @@ def add(job: Submit, owner: str) -> None:
             job_id=job.id,
             transport="daemon",
             owner=owner,
-            command=job.shown.encode(errors="replace").decode(),
+            command=shown.encode(errors="replace").decode(),
             cwd=job.cwd and job.cwd.encode(errors="replace").decode(),
             artifacts=[Reference(f"{job.id}:{stream}", "log", (folder / stream).as_uri()) for stream in STREAMS],
             details={"schema": "twintrace.job/1", "attempt": 0},

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from twintrace.core.credentials import mask_argument, mask_urls
 from twintrace.host import lfs
 from twintrace.host.guards import Guard, scratch_folder, unmarked
 from twintrace.host.locks import lock
@@ -136,7 +137,8 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def _failure(folder: Path, arguments: Sequence[str], cause: str) -> InvalidError:
-    return InvalidError(f"`git {' '.join(arguments)}` failed in {folder}: {cause}", "git.command_failed")
+    shown = " ".join(map(mask_argument, arguments))
+    return InvalidError(f"`git {shown}` failed in {folder}: {mask_urls(cause)}", "git.command_failed")
 
 
 def git(

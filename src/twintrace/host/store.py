@@ -12,6 +12,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from twintrace.core.credentials import mask_argument, mask_urls
 from twintrace.host import records
 from twintrace.host.owners import owning
 from twintrace.host.places import data_folder as data_folder
@@ -50,7 +51,7 @@ def note_progress(progress: str | Callable[[], str]) -> None:
 
 
 def command_line() -> str:
-    return _as_text(shlex.join(["twintrace", *sys.argv[1:]]))
+    return _as_text(shlex.join(["twintrace", *map(mask_argument, sys.argv[1:])]))
 
 
 def _as_text(name: object) -> str:
@@ -137,5 +138,5 @@ def recorded(kind: str, mask: Callable[[str], str] = str, **metadata: object) ->
             with _saving_progress(record, run, mask):
                 yield run
         except BaseException as error:
-            run.metadata["error"] = mask(str(error)) or type(error).__name__
+            run.metadata["error"] = mask_urls(mask(str(error))) or type(error).__name__
             raise

@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from urllib.parse import urlsplit
 
+from twintrace.core.credentials import mask_url
+
 _promised_ports: set[int] = set()
 
 
@@ -22,7 +24,7 @@ def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
     """A connection, and the path to ask it for."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise ValueError(f"{url} is not an http URL")
+        raise ValueError(f"{mask_url(url)} is not an http URL")
     path = (parts.path or "/") + (parts.query and f"?{parts.query}")
     if parts.scheme == "http":
         return http.client.HTTPConnection(parts.hostname, parts.port or 80, timeout), path
