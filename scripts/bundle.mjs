@@ -56,6 +56,7 @@ async function buildPackage(out) {
       banner: { js: `window.__traceAgent = () => { const { ${keptGlobals} } = window;` },
       footer: { js: "};" },
     }),
+    build({ ...common, entryPoints: ["web/agent/tab.ts"], outfile: join(out, "tab.js") }),
     build({ ...common, entryPoints: ["web/viewer/main.tsx"], outfile: join(out, "viewer.js") }),
     buildPage("inspector", "correct", join(out, "demo/baseline")),
     buildPage("inspector", "stale-origin", join(out, "demo/candidate")),

@@ -2,15 +2,20 @@
 import { getAriaDisabled } from "ivya/utils";
 import { boxOf, describe, elementAt, focusedElement } from "./elements";
 import { historyEntry } from "./history";
-import type { Aim, Focus, Position, Reveal, Scroll, Select } from "./model.generated";
+import type { Aim, AwaitTarget, Focus, Position, Reveal, Scroll, Select } from "./model.generated";
 import { listen, realNow, sleep } from "./natives";
-import { isWithin } from "./roots";
+import { isWithin, roots } from "./roots";
 import { page, Refusal, run } from "./run";
 import { locate } from "./targets";
 
 /** Where to try on a target whose middle is covered, as shares of its box. */
 const SHARES = [0.5, 0.2, 0.8];
 const HISTORY_PATIENCE_MS = 2000;
+
+/** Chromium's picker for a colour or a date stays open when a script moves focus, and takes every key. */
+export function hasOpenPicker(): boolean {
+  return CSS.supports("selector(:open)") && roots().some((root) => root.querySelector("input:open:not([list])"));
+}
 
 export function focus({ target: { target, called } }: Focus): void {
   const located = locate(target, called);
@@ -50,6 +55,20 @@ export function reach(element: Element): Position | Element | null {
 
 export const isPoint = (reached: Position | Element | null): reached is Position =>
   !!reached && !("nodeType" in reached);
+
+/** Whether the target is there to be acted on. For a pointer, it must not be disabled or under a splash screen. */
+export function isReady({ target: { target, called }, forPointer }: AwaitTarget): boolean {
+  try {
+    const element = locate(target, called);
+    if (!forPointer) return true;
+    const reached = reach(element);
+    const cover = reached && !isPoint(reached) && !isWithin(element, reached) ? boxOf(reached) : undefined;
+    return !getAriaDisabled(element) && !(cover && cover.width >= innerWidth && cover.height >= innerHeight);
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
+}
 
 export function reveal({ target: { target, called } }: Reveal): void {
   const element = locate(target, called);

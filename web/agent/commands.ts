@@ -5,6 +5,7 @@ import { nextQuestion, stopListening } from "./asking";
 import { checkAvoided } from "./avoid";
 import { identify, lookAround } from "./controls";
 import { whileStill } from "./elements";
+import { recordFailedLoads } from "./errors";
 import { noteEscapesAtStart } from "./escapes";
 import { pose } from "./film";
 import { inFlightMs, isMoving, isSettled } from "./flight";
@@ -14,10 +15,11 @@ import { beginLanding, endLanding } from "./landing";
 import type { Begin, End, Mark, Protocol, Reply, Resized } from "./model.generated";
 import { clearRealTimeout, listen, nextTask, realNow, realOrigin, realTimeout, sleep } from "./natives";
 import { markFloating } from "./outline";
-import { checkpoint, recordExpressions, sample } from "./recorder";
+import { checkpoint, progress, recordExpressions, sample } from "./recorder";
 import { countResources, markLongLived } from "./resources";
 import { everyElement } from "./roots";
 import { emit, isFlooded, now, page, Refusal, run, settings } from "./run";
+import { recordEntrance } from "./signIn";
 import { advance, idle, proveClock, rest, settle, settleAfterInput } from "./stepper";
 import { hadEffect, recordSurvey } from "./survey";
 
@@ -43,12 +45,11 @@ async function prepareDocument(): Promise<void> {
     });
     await nextTask();
   }
-  const [{ responseStatus = 0 } = {}] = performance.getEntriesByType("navigation") as PerformanceNavigationTiming[];
-  if (responseStatus >= 400 && !run.started) throw new Refusal(`${location.href} answered ${responseStatus}`);
   await drawn(1);
   page.worked = true;
   await settle(true);
   if (document.fonts.status === "loading" && settings.mode === "wall") await document.fonts.ready;
+  await recordFailedLoads(true);
   await connectAdapter(() => settle(true));
   if (!run.started && settings.mode === "controlled" && run.time < 0) await proveClock();
   const elements = everyElement();
@@ -113,6 +114,7 @@ async function end({ pressed }: End): Promise<void> {
   }
   page.needsFrame = true;
   await settleAfterInput();
+  await recordFailedLoads();
   if (page.leaving) return;
   emit("action", "end", {
     index: run.action,
@@ -136,12 +138,19 @@ async function take(command: Command): Promise<boolean> {
   switch (command.do) {
     case "advance":
       await advance(command.to);
+      await recordFailedLoads();
       break;
     case "rest":
       await rest();
+      await recordFailedLoads();
       break;
     case "idle":
       await idle(command.to);
+      await recordFailedLoads();
+      break;
+    case "awaittarget":
+      await advance(command.until, () => acting.isReady(command));
+      await recordFailedLoads();
       break;
     case "wait":
       await advance(command.until, () => !unmet(command.state));
@@ -183,6 +192,10 @@ function act(command: Command): unknown {
       return answer({ target: whileStill(() => identify(command.node)) });
     case "observe":
       return whileStill(() => recordSurvey(command.moment, command.outline));
+    case "findpicker":
+      return answer({ hasOpenPicker: acting.hasOpenPicker() });
+    case "describeentrance":
+      return recordEntrance();
     case "focus":
       return acting.focus(command);
     case "reveal":
@@ -206,6 +219,7 @@ async function workThrough(commands: Command[]): Promise<string | null> {
       if (!documentReady) await prepareDocument();
       if (page.leaving) continue;
       const command = commands[run.position] as Command;
+      progress.count++;
       if (await take(command)) {
         if (!page.leaving) run.position++;
       } else {
@@ -245,7 +259,8 @@ export async function perform(serial: number, commands: Command[], given?: unkno
   const reply: Reply = {
     busy,
     now: now(),
-    ...{ refused: null, question: null, aim: null, inFlightMs: 0, look: null, target: null },
+    progress: progress.count,
+    ...{ refused: null, question: null, aim: null, hasOpenPicker: false, inFlightMs: 0, look: null, target: null },
     ...run.answer,
     ...outcome,
     events: busy ? [] : run.events.splice(0),

@@ -3,7 +3,9 @@ import { holdAnimations } from "./animations";
 import { guardAvoided } from "./avoid";
 import { capture } from "./capture";
 import { watchChores } from "./chores";
+import { guardClipboard } from "./clipboard";
 import { perform } from "./commands";
+import { recordErrors } from "./errors";
 import { watchEscapes } from "./escapes";
 import { watchForFrames } from "./frames";
 import { watchHistory } from "./history";
@@ -12,11 +14,13 @@ import { watchLandings } from "./landing";
 import { timeInput } from "./latency";
 import { holdMessages } from "./messages";
 import { listen, type Realm } from "./natives";
+import { skipPrinting } from "./printing";
 import { recordRealm, recordRoot } from "./recorder";
 import { holdFetch } from "./requests";
 import { watchResources } from "./resources";
 import { addRoot, onRoot, watchShadowRoots } from "./roots";
 import { carryOver, page, settings, takeOver } from "./run";
+import { watchTabs } from "./tabs";
 import { holdTime, seedRandomness } from "./time";
 import { takeTimers } from "./timers";
 import { holdXhr } from "./xhr";
@@ -57,6 +61,12 @@ function takeIn(realm: Realm): void {
       watchForFrames(realm);
       watchChores(realm);
       watchEscapes(realm);
+    }
+    recordErrors(realm);
+    if (!settings.capturing) {
+      guardClipboard(realm);
+      skipPrinting(realm);
+      if (!settings.timingOnly) watchTabs(realm);
     }
   }
   addRoot(realm.document);

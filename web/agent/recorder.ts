@@ -103,7 +103,11 @@ export function recordExpressions(...moments: Expression["when"][]): void {
   }
 }
 
+/** Goes up with each step of the clock and each command, which tells Python that the replay is not stuck. */
+export const progress = { count: 0 };
+
 export function sample(): void {
+  progress.count++;
   if (!run.started || run.ended || page.leaving || settings.timingOnly) return;
   recordState();
   recordFocus(focusedElement());
@@ -139,19 +143,8 @@ function recordEvent(event: Event): void {
   });
 }
 
-/** The line and column at which an error was made. */
-function siteOf(error: unknown): string {
-  return String((error as Error | null)?.stack).match(/:(\d+:\d+)\)?$/m)?.[1] ?? "";
-}
-
 export function recordRealm(realm: Realm): void {
   for (const type of RECORDED_EVENTS) listen(realm, type, recordEvent);
-  const recordError = (error: unknown, rejection: boolean) =>
-    emit("page", "error", { message: errorMessage(error), rejection, cause: page.cause, site: siteOf(error) });
-  listen<ErrorEvent>(realm, "error", (event) => {
-    if (event instanceof realm.ErrorEvent) recordError(event.error ?? event.message, false);
-  });
-  listen<PromiseRejectionEvent>(realm, "unhandledrejection", (event) => recordError(event.reason, true));
 }
 
 /** Focus events between two elements of one shadow root never leave it, so every root is listened to. */

@@ -77,6 +77,9 @@ class Actor:
         return commands.Sought(target=self._scenario.target(target), called=describe(target))
 
     def _focus(self, target: TargetReference) -> None:
+        """A person closes a picker before going to another field."""
+        if self._agent.flush(commands.FindPicker()).has_open_picker:
+            self._engine.close_picker()
         self._agent.queue(commands.Focus(target=self._find(target)))
 
     def _aim(self, place: TargetReference | Point, purpose: Literal["click", "press", "point"]) -> Position:

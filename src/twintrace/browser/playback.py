@@ -1,26 +1,41 @@
 """One visit to a page: actions at their times, and then the surveys that the built-in checks need."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from msgspec import structs
 
 from twintrace.browser.acting import Actor
-from twintrace.browser.agent import Agent, PageOptions, RefusedError, page_scripts
+from twintrace.browser.agent import BUNDLED, Agent, PageOptions, RefusedError, page_scripts
 from twintrace.browser.camera import Camera, Shoot
 from twintrace.browser.engines import OUTSIDE, Engine, PageError, Visit
+from twintrace.browser.failed_loads import FailedLoadLog
 from twintrace.browser.guard import RequestGuard
 from twintrace.browser.loads import LoadKeeper
 from twintrace.browser.reach import Reach
 from twintrace.browser.routing import Router
+from twintrace.judge import obstacles
 from twintrace.judge.checks import pace
 from twintrace.judge.checks.trail import Trail
 from twintrace.model import agent as commands
-from twintrace.model.actions import Action, WaitFor
+from twintrace.model.actions import Action, Activate, DoubleClick, Hover, Type, WaitFor
 from twintrace.model.results import Interruption, Recording, Variation
 from twintrace.model.scenario import Scenario
 from twintrace.model.setting import Network, Preferences
+from twintrace.model.targets import describe
+
+FIRST_RENDER_MS = 5000
+"""How long the first target is waited for. An app may show a spinner or a splash screen as it starts."""
+STALL_SECONDS = 60
+"""A page that answers, but takes no step for this long, is stuck. It is twice the longest wait for any one thing."""
+
+
+@cache
+def _tab_script() -> str:
+    return (BUNDLED / "tab.js").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,8 @@ class Playback:
         self._shoot = shoot
         self._caveats: set[str] = set()
         self._interruption: Interruption | None = None
+        self._failed_loads = FailedLoadLog(self._mask)
+        self._progress, self._progressed_at = -1, time.monotonic()
 
     def __enter__(self) -> "Playback":
         return self
@@ -62,25 +79,56 @@ class Playback:
             return False
         ended = sum(event.key == "action.end" for event in self.agent.timeline)
         within = self.agent.last_action if isinstance(error, PageError) or self.agent.last_action == ended else None
-        lacks_story = self._scenario.story and not self.agent.timeline and str(error).endswith("answered 404")
-        advice = "; a story needs a build of Storybook, which --project may name" * bool(lacks_story)
-        self._interruption = Interruption(reason=f"{error}{advice}", action_index=within)
+        self._interruption = Interruption(reason=str(error), action_index=within)
         return True
+
+    def _mask(self, text: str) -> str:
+        """An address may hold one of the login's tokens, or what the scenario typed."""
+        login = self._site.reach.login
+        for action in self.actions:
+            # As in the page, a letter or two are no secret, and would be found everywhere.
+            if isinstance(action, Type) and len(action.text) > 2:
+                text = text.replace(action.text, "…")
+        return login.masked(text) if login else text
 
     @property
     def recording(self) -> Recording:
-        interruption = self._interruption
-        if write := self._guard.refused_write:
-            reason = f"the page sent {write} to a server that twintrace did not start; --allow-writes permits that"
-            interruption = Interruption(reason=reason, action_index=self.agent.last_action, whole_run=True)
+        timeline = self._failed_loads.merge_into(self.agent.timeline)
+        blocked = sorted(self._guard.blocked)
+        obstacles.mark_blocked_errors(timeline, blocked)
+        recording = Recording(blocked=blocked, notes=sorted(self._caveats), timeline=timeline)
+        interruption = self._explain_interruption(recording)
         # An address may hold one of the login's tokens.
         masked = self._site.reach.login.masked if self._site.reach.login else str
-        return Recording(
-            invalid=interruption and structs.replace(interruption, reason=masked(interruption.reason)),
-            blocked=sorted(self._guard.blocked),
-            notes=[*sorted(self._caveats), *(() if interruption else map(masked, self.router.notes()))],
-            timeline=self.agent.timeline,
-        )
+        if interruption:
+            recording.invalid = structs.replace(interruption, reason=masked(interruption.reason))
+        else:
+            recording.notes += map(masked, self.router.notes())
+        return recording
+
+    def _explain_interruption(self, recording: Recording) -> Interruption | None:
+        """Why the replay tells nothing about the build, if it does not, with what may help."""
+        if write := self._guard.refused_write:
+            refusal = f"the page sent {write} to a server that twintrace did not start; --allow-writes permits that"
+            return Interruption(reason=refusal, action_index=self.agent.last_action, whole_run=True)
+        if reason := obstacles.find_missing_library(recording, self._failed_loads.blocked_scripts):
+            return Interruption(reason=reason, whole_run=True)
+        if not self._interruption:
+            return None
+        if status := self._failed_loads.start_status:
+            return Interruption(reason=self._describe_refused_start(status))
+        hint = obstacles.explain_interruption(self._scenario, recording)
+        reason = self._interruption.reason
+        return structs.replace(self._interruption, reason=f"{reason}; {hint}" if hint else reason)
+
+    def _describe_refused_start(self, status: int) -> str:
+        reason = f"{self._scenario.start_url(self._site.url)} answered {status}"
+        if status == 404 and self._scenario.story:
+            return f"{reason}; a story needs a build of Storybook, which --project may name"
+        if status in (401, 403):
+            is_logged_in = self._site.reach.login is not None
+            return f"{reason}; {obstacles.LOG_IN_AGAIN if is_logged_in else '--storage-state gives it a login'}"
+        return reason
 
     def open(self) -> None:
         site, scenario = self._site, self._scenario
@@ -100,12 +148,19 @@ class Playback:
                 preferences,
                 login.cookies if login else (),
                 self._caveats,
+                self._failed_loads.arrivals,
+                _tab_script(),
             )
         )
         self.agent.queue(commands.Start())
 
     def _respond(self, reply: commands.Reply) -> object:
+        self._check_progress(reply)
         match reply.question:
+            case commands.Failures() as failures:
+                self._failed_loads.place(failures, reply.now)
+                if self._failed_loads.start_status:
+                    raise RefusedError
             case commands.Loading():
                 return self._loads.finish()
             case commands.Sending(requests=requests):
@@ -119,20 +174,43 @@ class Playback:
                 self._loads.check()
         return None
 
+    def _check_progress(self, reply: commands.Reply) -> None:
+        if reply.progress != self._progress or not reply.busy:
+            self._progress, self._progressed_at = reply.progress, time.monotonic()
+        elif time.monotonic() - self._progressed_at > STALL_SECONDS:
+            self._engine.close()
+            raise PageError(f"the page waited for the browser or the network for {STALL_SECONDS} s without a step")
+
     def play(self, variation: Variation | None = None) -> None:
-        """The scenario's main actions. A variation's pauses push back all that follow them."""
+        """The scenario's main actions. A variation's pauses, and a late first render, push back all that follow."""
         delay: float = 0
+        first_aimed = next((action for action in self._scenario.actions if action.aimed_at), None)
         for place, action in enumerate(self._scenario.actions):
             if variation and (place in variation.rest_before or place in variation.idle_before):
                 self.advance(action.at + delay)
                 self.rest()
                 self._idle(self.now + (pace.QUIET_MS if place in variation.idle_before else variation.extra_ms))
                 delay = self.now - action.at
+            if action is first_aimed:
+                delay += self._await_target(action, action.at + delay)
             self.act(action, action.at + delay)
+
+    def _await_target(self, action: Action, at: float) -> float:
+        """Goes to the time `at`, and on from there while the action's target is missing. Gives how much further."""
+        assert action.aimed_at
+        self.advance(at)
+        due = self.now
+        target = commands.Sought(target=self._scenario.target(action.aimed_at), called=describe(action.aimed_at))
+        for_pointer = isinstance(action, Activate | DoubleClick | Hover)
+        self.agent.queue(commands.AwaitTarget(target=target, for_pointer=for_pointer, until=due + FIRST_RENDER_MS))
+        self.now = max(due, self.agent.flush().now)
+        return self.now - due
 
     def act(self, action: Action, at: float, *, cleanup: bool = False) -> None:
         self.advance(at)
         index = len(self.actions)
+        if index == 0 and self._site.reach.login:
+            self.agent.queue(commands.DescribeEntrance())
         self.actions.append(action)
         self.agent.queue(
             commands.Begin(index=index, cleanup=cleanup, type=action.type, label=action.label, requires=action.requires)

@@ -71,7 +71,8 @@ def examined(
 ) -> Replay:
     """Runs the checks once, to find out which variations they need, and adds those to the recording."""
     recording = playback.recording
-    repeatable = engine.usable and bool(recording.timeline) and not (recording.invalid and recording.invalid.whole_run)
+    has_started = any(event.key == "run.start" for event in recording.timeline)
+    repeatable = engine.usable and has_started and not (recording.invalid and recording.invalid.whole_run)
 
     def fetch(variation: Variation) -> list[Event] | None:
         for companion in recording.companions:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from twintrace.browser.camera import Shoot, gap_for
 from twintrace.browser.playback import Site
 from twintrace.browser.replay import Job, Replay, ReplayJob, varied
+from twintrace.core.display import one_line
 from twintrace.host.pool import Pool
 from twintrace.judge.checks import enabled_checks
+from twintrace.judge.obstacles import explain_untested
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
 from twintrace.model.errors import InvalidError
@@ -52,6 +54,8 @@ class Stage:
         judgements = {side: judge(scenario, recording) for side, recording in recordings.items()}
         judgements["candidate"].violations.sort(key=lambda violation: violation.fingerprint != about)
         comparison = compare(scenario, judgements, self.accepted, has_failed=bool(about))
+        if not comparison.exit_code and (reason := explain_untested(scenario, [recordings["candidate"]])):
+            comparison.verdict, comparison.sentence = "invalid", one_line(f"The candidate was not tested: {reason}.")
         if blocked := sorted({origin for recording in recordings.values() for origin in recording.blocked}):
             comparison.notes.append(f"Requests that would leave this machine were blocked: {', '.join(blocked)}.")
         comparison.notes += dict.fromkeys(note for recording in recordings.values() for note in recording.notes)

@@ -127,6 +127,21 @@ class Focus(Located):
     pass
 
 
+class AwaitTarget(Located):
+    """Steps the clock until the target can be acted on, or up to `until`."""
+
+    for_pointer: bool
+    until: float
+
+
+class DescribeEntrance(BaseCommand):
+    """Records `page.entered`: where the page is, and whether it asks the user to sign in."""
+
+
+class FindPicker(BaseCommand):
+    """Answers with whether one of the browser's own pickers is open."""
+
+
 class Reveal(Located):
     """Scrolls the target into view, if it is not."""
 
@@ -193,6 +208,9 @@ Command = (
     | Identify
     | Begin
     | Focus
+    | AwaitTarget
+    | DescribeEntrance
+    | FindPicker
     | Reveal
     | Aim
     | Scroll
@@ -213,6 +231,25 @@ class BaseQuestion(Saved, tag_field="about", tag=str.lower):
 
 class Loading(BaseQuestion):
     """Answered, once no script, style, image or font is on its way, with whether any was."""
+
+
+class FailedElement(Saved):
+    """A script or a style sheet for which the browser fired `error`."""
+
+    kind: Literal["script", "style"]
+    url: str
+    is_module: bool
+    is_async: bool
+
+
+class Failures(BaseQuestion):
+    """The loads that have failed since it was last asked belong at this `position` in the timeline."""
+
+    position: int
+    tick: int
+    action: int
+    address: str
+    elements: list[FailedElement]
 
 
 class Outgoing(Saved):
@@ -257,7 +294,7 @@ class Pose(BaseQuestion):
     glimpse: Glimpse
 
 
-Question = Loading | Sending | Receiving | Pose
+Question = Loading | Failures | Sending | Receiving | Pose
 
 
 class Reply(Saved):
@@ -266,7 +303,10 @@ class Reply(Saved):
     busy: bool
     refused: str | None
     now: float
+    progress: int
+    """It changes whenever the page has taken a step or begun a command."""
     aim: Position | None
+    has_open_picker: bool
     in_flight_ms: float
     look: Look | None
     target: Target | None

@@ -13,6 +13,11 @@ from twintrace.model.survey import Position
 OUTSIDE = Position(x=-1, y=-1)
 """Where the mouse is when it is not over the page."""
 
+LOAD_SECONDS = 30
+"""How long a page may take to load, and a browser to carry out a command."""
+SILENCE_SECONDS = 10
+"""The agent gives a sign of life every second, so a page that is silent for this long has hung."""
+
 TouchPhase = Literal["start", "move", "end", "cancel"]
 
 
@@ -23,6 +28,20 @@ class Image(NamedTuple):
 
 class PageError(Exception):
     """The page hung, crashed, or went where it cannot be followed."""
+
+
+class EndlessNavigationError(PageError):
+    def __init__(self) -> None:
+        super().__init__(f"the page went from one document to the next for {LOAD_SECONDS} s; it may reload in a loop")
+
+
+class FailedLoad(NamedTuple):
+    """A document, script or style sheet that was answered with a status of 400 or more, or that the guard blocked."""
+
+    kind: Literal["document", "script", "style"]
+    url: str
+    status: int | None
+    """None if it was blocked."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +55,10 @@ class Visit:
     cookies: tuple[Cookie, ...] = ()
     caveats: set[str] = field(default_factory=set)
     """The engine adds a sentence for each thing that it only imitated, or could not do."""
+    failed_loads: list[FailedLoad] = field(default_factory=list)
+    """The engine adds each as it happens, also for frames and for the tabs that the page opens."""
+    tab_script: str = ""
+    """Runs first in every document of a tab that the page opens."""
 
 
 class Engine(Protocol):
@@ -78,6 +101,9 @@ class Engine(Protocol):
 
     def press_keys(self, chord: list[Key]) -> None:
         """Presses the keys in order, and releases them in reverse."""
+
+    def close_picker(self) -> None:
+        """Closes the browser's open picker for a colour or a date, without a key that the page would see."""
 
     def resize(self, width: int, height: int) -> None: ...
 

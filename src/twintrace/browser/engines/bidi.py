@@ -8,7 +8,7 @@ from typing import Any
 
 import websocket
 
-from twintrace.browser.engines import PageError
+from twintrace.browser.engines import LOAD_SECONDS, PageError
 
 Parameters = dict[str, Any]
 
@@ -22,10 +22,14 @@ class Bidi:
 
     def __init__(self, port: int, on_event: Callable[[str, Parameters], None]) -> None:
         # Given a socket, the library does not look for a proxy.
-        self._socket = socket.create_connection(("127.0.0.1", port))
+        self._socket = socket.create_connection(("127.0.0.1", port), LOAD_SECONDS)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._connection = websocket.create_connection(
-            f"ws://127.0.0.1:{port}/session", socket=self._socket, suppress_origin=True, skip_utf8_validation=True
+            f"ws://127.0.0.1:{port}/session",
+            LOAD_SECONDS,
+            socket=self._socket,
+            suppress_origin=True,
+            skip_utf8_validation=True,
         )
         self._on_event = on_event
         self._last_id = 0
@@ -37,6 +41,7 @@ class Bidi:
         if answer:
             self._awaited[self._last_id] = None
         try:
+            self._connection.settimeout(LOAD_SECONDS)
             self._connection.send(json.dumps({"id": self._last_id, "method": method, "params": parameters}))
         except (websocket.WebSocketException, OSError) as error:
             raise ConnectionError from error

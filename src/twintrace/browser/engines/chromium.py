@@ -3,13 +3,23 @@
 import base64
 import time
 from collections.abc import Callable
+from typing import Literal, NoReturn
 
 from twintrace.browser.again import StartAgainError
-from twintrace.browser.engines import Image, PageError, Visit
+from twintrace.browser.engines import (
+    LOAD_SECONDS,
+    SILENCE_SECONDS,
+    EndlessNavigationError,
+    FailedLoad,
+    Image,
+    PageError,
+    Visit,
+)
 from twintrace.browser.engines.chromium_flags import flags_for, frames_for, socket_flags
 from twintrace.browser.engines.chromium_input import ChromiumInput
 from twintrace.browser.engines.chromium_loads import Loads
 from twintrace.browser.engines.chromium_setting import preferring, setting_cookies
+from twintrace.browser.engines.chromium_tabs import prepare_opened_tab
 from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
 from twintrace.browser.engines.proxy import Proxy
 from twintrace.browser.guard import origin_of
@@ -17,13 +27,18 @@ from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Mode
 from twintrace.model.setting import Preferences
 
-LOAD_SECONDS = 30
-SILENCE_SECONDS = 10
-
 _BLANK_PATH = "/__trace/blank"
 _BLANK_HEADERS = [{"name": "Content-Type", "value": "text/html"}]
 _BLANK_BODY = base64.b64encode(b'<link rel="icon" href="data:,"><script>sessionStorage.clear(); name = ""</script>')
-
+_LOAD_KINDS: dict[str, Literal["document", "script", "style"]] = {
+    "Document": "document",
+    "Script": "script",
+    "Stylesheet": "style",
+}
+# A browser lets a page write to the clipboard after a click, and read it once the user has agreed.
+_PERMISSIONS = ["clipboardReadWrite", "clipboardSanitizedWrite"]
+# A page that has nothing else to do asks for its frame again every 25 ms, so this is two seconds of waiting.
+_MOST_REQUESTS_FOR_ONE_FRAME = 80
 
 # With no limit on its frame rate, Chromium stops rendering for good in a view transition.
 _ASK_FOR_PACING = "Document.prototype.startViewTransition &&= function startViewTransition() { __tracePace('') }"
@@ -31,10 +46,12 @@ _ASK_FOR_PACING = "Document.prototype.startViewTransition &&= function startView
 
 class Chromium(ChromiumInput):
     _needs_pacing = False
+    _loses_frames = False
 
     def __init__(self, executable: str, mode: Mode, agent: str, allowed_hosts: tuple[str, ...] = ()) -> None:
         super().__init__()
         frames = frames_for(executable, mode)
+        frames = "unlimited" if frames == "on-demand" and Chromium._loses_frames else frames
         frames = "paced" if frames == "unlimited" and Chromium._needs_pacing else frames
         self._is_unlimited = frames == "unlimited"
         self.usable, self.crashed = True, False
@@ -47,7 +64,7 @@ class Chromium(ChromiumInput):
         self._loaded = False
         self._needs_new_tab = True
         self._real_time = frames == "real-time"
-        self._frame_running = 0
+        self._frame_running = self._frame_requests = 0
         self._frame_wanted = ""
         self._loads, self._is_cache_off = Loads(self._continue), False
         self._preferences = Preferences()
@@ -82,10 +99,25 @@ class Chromium(ChromiumInput):
                 return True
             drawn, self._frame_wanted = self._frame_wanted == "draw", ""
             self._frame_running = self._send("HeadlessExperimental.beginFrame", noDisplayUpdates=not drawn)
+            self._frame_requests = 0
         if give_up:
+            if not self._frame_done() and self._page_answers():
+                self._stop_framing_on_demand()
             self.usable = False
             raise PageError(f"the page did not answer for {seconds:g} s; it may be in an endless loop")
         return False
+
+    def _page_answers(self) -> bool:
+        command = self._send("Runtime.evaluate", expression="0")
+        return self._devtools.listen(lambda: self._devtools.answered(command), 1)
+
+    def _stop_framing_on_demand(self) -> NoReturn:
+        """On some pages the compositor never finishes a frame that it was asked for, and then takes no other.
+
+        A browser that renders by itself is slower, but gives the same recording.
+        """
+        Chromium._loses_frames, self.usable = True, False
+        raise StartAgainError
 
     def _frame_done(self) -> bool:
         if self._frame_running and self._devtools.answered(self._frame_running):
@@ -100,13 +132,41 @@ class Chromium(ChromiumInput):
     def _call(self, method: str, **parameters: object) -> Parameters:
         return self._result(self._send(method, answer=True, **parameters), LOAD_SECONDS)
 
-    def _handle(self, event: str, parameters: Parameters) -> None:
+    def _handle(self, event: str, parameters: Parameters, session: str) -> None:
+        """Takes the events that matter in any tab, and passes on those of the browser and of the page's own tab."""
+        match event:
+            case "Target.attachedToTarget" if parameters["waitingForDebugger"]:
+                self._resume_tab(parameters["sessionId"])
+            case "Network.responseReceived":
+                response = parameters["response"]
+                if response["status"] >= 400:
+                    self._note_failure(parameters["type"], response["url"], response["status"])
+            case "Page.javascriptDialogOpening":
+                self._devtools.send("Page.handleJavaScriptDialog", {"accept": True}, session, answer=False)
+            case _ if session in ("", self._session):
+                self._handle_own(event, parameters)
+
+    def _resume_tab(self, session: str) -> None:
+        """Every new tab waits for this. One that appears during a visit was opened by the page."""
+        if self._visit:
+            self._needs_new_tab = True
+            prepare_opened_tab(self._devtools, session, self._visit.tab_script)
+        self._devtools.send("Runtime.runIfWaitingForDebugger", {}, session, answer=False)
+
+    def _note_failure(self, resource_type: str, url: str, status: int | None) -> None:
+        if self._visit and resource_type in _LOAD_KINDS:
+            self._visit.failed_loads.append(FailedLoad(_LOAD_KINDS[resource_type], url, status))
+
+    def _handle_own(self, event: str, parameters: Parameters) -> None:
         match event:
             case "Runtime.bindingCalled" if parameters["name"] == "__tracePace":
                 Chromium._needs_pacing, self.usable = True, False
                 raise StartAgainError
             case "Runtime.bindingCalled":
                 self._frame_wanted = "draw" if self._frame_wanted == "draw" else parameters["payload"]
+                self._frame_requests += 1
+                if self._frame_requests > _MOST_REQUESTS_FOR_ONE_FRAME and not self._frame_done():
+                    self._stop_framing_on_demand()
             case "Fetch.requestPaused":
                 self._route(parameters)
             case "Page.frameNavigated" if "parentId" not in parameters["frame"]:
@@ -114,7 +174,7 @@ class Chromium(ChromiumInput):
                 self._url, self._loader = frame.get("unreachableUrl") or frame["url"], frame["loaderId"]
                 self._loaded = False
                 self._loads.begin_document()
-            case "Network.requestWillBeSent":
+            case "Network.requestWillBeSent" if not self._real_time:
                 self._loads.asked(parameters, self._target)
             case "Network.loadingFinished" | "Network.loadingFailed":
                 self._loads.ended(parameters)
@@ -123,10 +183,6 @@ class Chromium(ChromiumInput):
                 self._needs_new_tab = True
             case "Page.loadEventFired":
                 self._loaded = True
-            case "Page.javascriptDialogOpening":
-                self._send("Page.handleJavaScriptDialog", answer=False, accept=True)
-            case "Page.windowOpen":
-                self._needs_new_tab = True
             case "Inspector.targetCrashed":
                 self.usable, self.crashed = False, True
 
@@ -141,6 +197,7 @@ class Chromium(ChromiumInput):
             if not self._loads.holds(paused):
                 self._continue(request)
         else:
+            self._note_failure(paused["resourceType"], url, None)
             self._send("Fetch.failRequest", answer=False, requestId=request, errorReason="BlockedByClient")
 
     def _open_tab(self) -> None:
@@ -151,15 +208,17 @@ class Chromium(ChromiumInput):
             # On the browser and not on the tab, so that workers, frames and popups are covered too.
             self._call("Fetch.enable")
             self._send("Target.setDiscoverTargets", answer=False, discover=True, filter=[{"type": "service_worker"}])
+            attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
+            self._call("Target.setAutoAttach", filter=[{"type": "page"}], **attaching)
         self._context = self._call("Target.createBrowserContext")["browserContextId"]
         self._send("Browser.setDownloadBehavior", answer=False, behavior="deny", browserContextId=self._context)
+        self._send("Browser.grantPermissions", answer=False, permissions=_PERMISSIONS, browserContextId=self._context)
         options = {"browserContextId": self._context, "enableBeginFrameControl": self._on_demand}
         self._target = self._call("Target.createTarget", url="about:blank", **options)["targetId"]
         self._session = self._call("Target.attachToTarget", targetId=self._target, flatten=True)["sessionId"]
         self._scripts, self._frame_running, self._frame_wanted = [], 0, ""
         self._send("Page.enable", answer=False)
-        if not self._real_time:
-            self._send("Network.enable", answer=False, maxTotalBufferSize=0, maxResourceBufferSize=0)
+        self._send("Network.enable", answer=False, maxTotalBufferSize=0, maxResourceBufferSize=0)
         self._send("Emulation.setFocusEmulationEnabled", answer=False, enabled=True)
         if self._on_demand:
             self._send("Runtime.enable", answer=False)
@@ -228,7 +287,8 @@ class Chromium(ChromiumInput):
             raise PageError(f"the browser refused {what}: {error}") from None
 
     def evaluate(self, script: str) -> str:
-        while True:
+        deadline = time.monotonic() + LOAD_SECONDS
+        while time.monotonic() < deadline:
             self._check_origin()
             loader = self._loader
             command = self._send("Runtime.evaluate", expression=script, awaitPromise=True, returnByValue=True)
@@ -243,6 +303,8 @@ class Chromium(ChromiumInput):
                 raise PageError(f"the recorder failed in {self._url}: {cause}")
             self._origin = self._origin or origin_of(self._url)
             return str(answer["result"]["value"])
+        self.usable = False
+        raise EndlessNavigationError
 
     @property
     def loads(self) -> int:

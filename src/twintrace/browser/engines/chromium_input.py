@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from twintrace.browser.engines import OUTSIDE, TouchPhase
 from twintrace.browser.engines.devtools import Parameters
-from twintrace.model.keys import MODIFIERS, Key
+from twintrace.model.keys import MODIFIERS, Key, parse_chord
 from twintrace.model.survey import Position
 
 _MODIFIER_BITS = {name: 1 << position for position, name in enumerate(MODIFIERS)}
@@ -72,6 +72,11 @@ class ChromiumInput(ABC):
         self._touching = position is not None
         event = {"type": f"touch{phase.title()}", "touchPoints": [position] if position else []}
         self._dispatch("Input.dispatchTouchEvent", [event], with_frames="draw")
+
+    def close_picker(self) -> None:
+        # The picker takes the press. The release would come after it has closed, and reach the page.
+        (escape,) = parse_chord("Escape")
+        self._dispatch("Input.dispatchKeyEvent", [{"type": "rawKeyDown", **_key_event(escape, 0)}])
 
     def press_keys(self, chord: list[Key]) -> None:
         events: list[Parameters] = []

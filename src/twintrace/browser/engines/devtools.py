@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 
+from twintrace.browser.engines.pipes import write_to_browser
 from twintrace.host.guards import guarded_folder
 from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
@@ -28,7 +29,8 @@ class ProtocolError(Exception):
 
 
 class DevTools:
-    def __init__(self, executable: str, flags: list[str], on_event: Callable[[str, Parameters], None]) -> None:
+    def __init__(self, executable: str, flags: list[str], on_event: Callable[[str, Parameters, str], None]) -> None:
+        """`on_event` gets the method, its parameters, and the session, which is empty for the browser's own."""
         profile, guard = guarded_folder()
         self._executable = executable
         self._log = profile / "browser.log"
@@ -45,6 +47,7 @@ class DevTools:
         process = self._child.process
         assert process.stdin and process.stdout
         self._commands, self._answers = process.stdin.fileno(), process.stdout.fileno()
+        os.set_blocking(self._commands, False)
         self._poll = select.poll()
         self._poll.register(self._answers, select.POLLIN)
         self._on_event = on_event
@@ -56,10 +59,10 @@ class DevTools:
         """Sends a command without waiting. Its answer is kept for `result`, if it is wanted."""
         self._last_id += 1
         message = {"id": self._last_id, "method": method, "params": parameters or {}}
-        unsent = memoryview(msgspec.json.encode(message | {"sessionId": session} if session else message) + b"\0")
+        if session:
+            message["sessionId"] = session
         try:
-            while unsent:
-                unsent = unsent[os.write(self._commands, unsent) :]
+            write_to_browser(self._commands, msgspec.json.encode(message) + b"\0")
         except BrokenPipeError:
             raise self._died() from None
         if answer:
@@ -101,7 +104,7 @@ class DevTools:
 
     def _take(self, message: Parameters) -> None:
         if "method" in message:
-            self._on_event(message["method"], message.get("params", {}))
+            self._on_event(message["method"], message.get("params", {}), message.get("sessionId", ""))
         elif message.get("id") in self._awaited:
             self._awaited[message["id"]] = message
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from twintrace.browser.engines import OUTSIDE, PageError, Visit
+from twintrace.browser.engines import LOAD_SECONDS, OUTSIDE, SILENCE_SECONDS, PageError, Visit
 from twintrace.browser.engines.bidi import Bidi, CommandError, Parameters
 from twintrace.browser.engines.firefox_input import FirefoxInput
 from twintrace.browser.engines.firefox_preferences import write_profile
-from twintrace.browser.engines.proxied import LOAD_SECONDS, SILENCE_SECONDS, START_SECONDS, NavigatedError
+from twintrace.browser.engines.proxied import START_SECONDS, NavigatedError
 from twintrace.browser.engines.proxy import BLANK_PATH
 from twintrace.browser.guard import origin_of
 from twintrace.host.processes import Child
@@ -122,10 +122,9 @@ class Firefox(FirefoxInput):
             self._call("script.removePreloadScript", script=identifier)
         self._preloaded = []
         for script in (self._agent, *visit.scripts):
-            added = self._call(
-                "script.addPreloadScript", functionDeclaration=f"() => {{{script}\n}}", contexts=[self._tab]
-            )
-            self._preloaded.append(added["script"])
+            self._preload(script, contexts=[self._tab])
+        # After the agent, by which it knows that this tab is not one for it.
+        self._preload(visit.tab_script, userContexts=[self._user_context])
         before = self._documents
         try:
             self._call("browsingContext.navigate", context=self._tab, url=visit.url, wait="interactive")
@@ -133,6 +132,12 @@ class Firefox(FirefoxInput):
             # A page may well leave for another before it has loaded.
             if self._proxy.failures or self._documents == before:
                 raise self._unreachable(visit.url, str(error)) from None
+
+    def _preload(self, script: str, **where: list[str]) -> None:
+        added = self._call(
+            "script.addPreloadScript", LOAD_SECONDS, functionDeclaration=f"() => {{{script}\n}}", **where
+        )
+        self._preloaded.append(added["script"])
 
     def _evaluate(self, script: str, *, isolated: bool = False) -> str:
         before, target = self._documents, {"context": self._tab, **({"sandbox": "twintrace"} if isolated else {})}

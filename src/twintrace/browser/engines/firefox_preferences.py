@@ -60,6 +60,8 @@ _REPEATABLE = {
     "browser.chrome.site_icons": False,
     "browser.sessionhistory.max_total_viewers": 0,
     "dom.disable_beforeunload": True,
+    # Else reading the clipboard opens a menu that asks the user.
+    "dom.events.testing.asyncClipboard": True,
     "dom.security.https_first": False,
     "dom.w3c_touch_events.enabled": 1,
     "javascript.options.parallel_parsing": False,

@@ -4,13 +4,14 @@ import io
 import json
 import os
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from twintrace.browser.engines import Image, PageError, Visit
+from twintrace.browser.engines import LOAD_SECONDS, EndlessNavigationError, Image, PageError, Visit
 from twintrace.browser.engines.proxy import PING_PATH, Proxy
 from twintrace.browser.guard import origin_of
 from twintrace.host.guards import guarded_folder
@@ -18,8 +19,6 @@ from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
 from twintrace.model.runs import BrowserIdentity, BrowserName
 
-LOAD_SECONDS = 30
-SILENCE_SECONDS = 10
 START_SECONDS = 60
 
 # These would lead a browser to the user's desktop, settings or proxy.
@@ -158,7 +157,8 @@ class Proxied(ABC):
         return PageError(f"{url} could not be loaded: {next(iter(self._proxy.failures.values()), cause)}")
 
     def evaluate(self, script: str) -> str:
-        while True:
+        deadline = time.monotonic() + LOAD_SECONDS
+        while time.monotonic() < deadline:
             self._check_origin()
             try:
                 text = self._evaluate(script)
@@ -169,6 +169,8 @@ class Proxied(ABC):
             self._answering_document = self._documents
             self._origin = self._origin or origin_of(self._url)
             return text
+        self.usable = False
+        raise EndlessNavigationError
 
     def _check_origin(self) -> None:
         if self._origin and origin_of(self._url) != self._origin:
@@ -201,6 +203,10 @@ class Proxied(ABC):
         }}).catch(() => "")"""
         with suppress(NavigatedError):
             self._evaluate(script, isolated=True)
+
+    def close_picker(self) -> None:
+        """Only Chromium's pickers take the keys."""
+        return
 
     def work_done(self) -> dict[str, float]:
         """Only Chromium tells."""

@@ -15,9 +15,9 @@ from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import Any, Literal
 
-from twintrace.browser.engines import Visit
+from twintrace.browser.engines import FailedLoad, Visit
 from twintrace.browser.engines.held_loads import HeldLoads
 from twintrace.browser.engines.proxy_certificate import answering_context
 from twintrace.host.web import connect
@@ -34,6 +34,13 @@ _CONTROL_FRAME = 0x08
 _FRAME_HEAD_BYTES = 6
 _HOP_BY_HOP = ("connection", "keep-alive", "proxy-connection", "transfer-encoding")
 _LOADS = ("script", "style", "image", "font", "iframe")
+_LOAD_KINDS: dict[str, Literal["document", "script", "style"]] = {
+    "document": "document",
+    "iframe": "document",
+    "frame": "document",
+    "script": "script",
+    "style": "style",
+}
 
 
 class Proxy(ThreadingTCPServer):
@@ -98,8 +105,11 @@ class _Handler(BaseHTTPRequestHandler):
             self._blank()
         elif self.path.endswith(PING_PATH):
             self._accept_socket()
-        elif not self.path.startswith(("http://", "https://")) or not self._allowed(self.command, self.path):
+        elif not self.path.startswith(("http://", "https://")):
             return
+        elif not self._allowed(self.command, self.path):
+            # A request to an insecure origin does not say that it is for a script.
+            self._note_failure(self._destination() or "script", None)
         elif "Upgrade" in self.headers:
             self._upgrade()
         elif self._destination() in _LOADS:
@@ -113,6 +123,11 @@ class _Handler(BaseHTTPRequestHandler):
         hints = {"text/html": "document", "text/css": "style", "image/": "image", "application/font": "font"}
         guess = next((kind for start, kind in hints.items() if self.headers.get("Accept", "").startswith(start)), "")
         return self.headers.get("Sec-Fetch-Dest", guess)
+
+    def _note_failure(self, destination: str, status: int | None) -> None:
+        visit = self.server.visit
+        if visit and destination in _LOAD_KINDS:
+            visit.failed_loads.append(FailedLoad(_LOAD_KINDS[destination], self.path, status))
 
     def _blank(self) -> None:
         self.send_response(HTTPStatus.OK)
@@ -138,7 +153,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self.rfile.read(int(self.headers.get("Content-Length", 0)))
 
     def _forward(self, *, is_load: bool) -> None:
-        is_document = self._destination() in ("document", "iframe", "frame")
+        is_document = _LOAD_KINDS.get(self._destination()) == "document"
         if is_document:
             self.server.documents.add(self.path)
         self.server.saw_service_worker |= "Service-Worker" in self.headers
@@ -157,16 +172,20 @@ class _Handler(BaseHTTPRequestHandler):
                 if is_document:
                     self.server.failures[self.path] = getattr(error, "strerror", None) or str(error)
                 return
-            self._relay(response, is_load=is_load)
+            has_failed = response.status >= HTTPStatus.BAD_REQUEST
+            if has_failed:
+                self._note_failure(self._destination(), response.status)
+            self._relay(response, must_ask_again=is_load or has_failed)
 
-    def _relay(self, response: HTTPResponse, *, is_load: bool) -> None:
-        # The browser may keep a load, with the code compiled from it, but has to ask each time, so that it can be held.
-        dropped = (*_HOP_BY_HOP, "cache-control") if is_load else _HOP_BY_HOP
+    def _relay(self, response: HTTPResponse, *, must_ask_again: bool) -> None:
+        # The browser may keep a load, with the code compiled from it. But one that it does not ask for cannot be held,
+        # and a failure that it remembers is not seen.
+        dropped = (*_HOP_BY_HOP, "cache-control") if must_ask_again else _HOP_BY_HOP
         self.send_response_only(response.status, response.reason)
         for name, value in response.getheaders():
             if name.lower() not in dropped:
                 self.send_header(name, value)
-        if is_load:
+        if must_ask_again:
             self.send_header("Cache-Control", "no-cache")
         is_streamed = response.length is None
         if is_streamed:

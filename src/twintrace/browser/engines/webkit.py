@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import secrets
 import select
 import struct
@@ -14,8 +15,10 @@ from typing import Any
 import msgspec
 import psutil
 
-from twintrace.browser.engines import OUTSIDE, PageError, TouchPhase, Visit
-from twintrace.browser.engines.proxied import LOAD_SECONDS, SILENCE_SECONDS, START_SECONDS, NavigatedError, Proxied
+from twintrace.browser.engines import LOAD_SECONDS, OUTSIDE, SILENCE_SECONDS, PageError, TouchPhase, Visit
+from twintrace.browser.engines.pipes import is_ready, write_to_browser
+from twintrace.browser.engines.proxied import START_SECONDS, NavigatedError, Proxied
+from twintrace.model.errors import InvalidError
 from twintrace.model.keys import Key
 from twintrace.model.scenario import Mode
 from twintrace.model.survey import Position
@@ -40,6 +43,8 @@ _BINDINGS = """{
     return { updateCallbackDone: done, ready: done, finished: done, types: new Set(), skipTransition() {} };
   };
 }"""
+# A tab that the page opens gets the scripts of its opener. It is in no window, so it is hidden and has no size.
+_NO_AGENT_IN_OPENED_TABS = "if (window === top && document.hidden && innerWidth < 2) window.__traceAgent = () => {};"
 
 
 class _RefusedError(PageError):
@@ -78,6 +83,8 @@ class WebKit(Proxied):
         ]
         screen = self._spawn([self._xvfb, *options, "-screen", "0", "1920x1080x24"], home, {}, stdout=subprocess.PIPE)
         assert screen.process.stdout
+        if not is_ready(screen.process.stdout.fileno(), select.POLLIN, START_SECONDS):
+            raise InvalidError(f"{self._xvfb} did not start in {START_SECONDS} s")
         if not (number := screen.process.stdout.readline().strip()):
             raise self._died()
         return {"DISPLAY": f":{number.decode()}", "XAUTHORITY": str(authority)}
@@ -90,6 +97,7 @@ class WebKit(Proxied):
         process = self._spawn(command, home, environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE).process
         assert isinstance(process.stdin, io.FileIO) and isinstance(process.stdout, io.FileIO)
         self._commands, self._answers = process.stdin, io.BufferedReader(process.stdout)
+        os.set_blocking(self._commands.fileno(), False)
         self._shell, self._network = psutil.Process(process.pid), list[psutil.Process]()
         self._picture = home / "picture.png"
         self._version = self._call(
@@ -103,13 +111,11 @@ class WebKit(Proxied):
         )
 
     def _call(self, name: str, *arguments: object, seconds: float = SILENCE_SECONDS) -> Any:
-        unsent = memoryview(msgspec.json.encode([name, arguments]) + b"\n")
         try:
-            while unsent:
-                unsent = unsent[self._commands.write(unsent) :]
+            write_to_browser(self._commands.fileno(), msgspec.json.encode([name, arguments]) + b"\n")
         except BrokenPipeError:
             raise self._died() from None
-        if not select.select([self._answers], [], [], seconds)[0]:
+        if not is_ready(self._answers.fileno(), select.POLLIN, seconds):
             raise self._hung(seconds)
         if not (line := self._answers.readline()):
             raise self._died()
@@ -141,15 +147,11 @@ class WebKit(Proxied):
             self._state(
                 f"WebKit scales only by whole numbers, so deviceScaleFactor was {round(scale)} and not {scale}."
             )
+        scripts = [_BINDINGS, self._agent, _NO_AGENT_IN_OPENED_TABS, *visit.scripts, visit.tab_script]
         try:
-            status = self._call(
-                "load", visit.url, [_BINDINGS, self._agent, *visit.scripts], visit.cookies, seconds=LOAD_SECONDS
-            )
+            self._call("load", visit.url, scripts, visit.cookies, seconds=LOAD_SECONDS)
         except _RefusedError as error:
             raise self._unreachable(visit.url, str(error)) from None
-        # WebKit does not tell the page, so the agent cannot check.
-        if status >= 400:
-            raise PageError(f"{self._url} answered {status}")
 
     def _evaluate(self, script: str, *, isolated: bool = False) -> str:
         try:

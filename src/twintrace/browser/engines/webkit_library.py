@@ -77,7 +77,9 @@ class Library:
         return call
 
     def callback(self, arguments: int, function: Callable[..., object], gives: Any = c_int) -> object:
-        pointer = ctypes.CFUNCTYPE(gives, *[c_void_p] * arguments)(lambda *given: bool(function(*given)))
+        """A C function that gives the truth of `function`'s result, or with `c_void_p` that result itself."""
+        answer = function if gives is c_void_p else lambda *given: bool(function(*given))
+        pointer = ctypes.CFUNCTYPE(gives, *[c_void_p] * arguments)(answer)
         self._callbacks.append(pointer)
         return pointer
 

@@ -35,6 +35,7 @@ class Shell:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._view = 0
+        self._opened_tabs: list[int] = []
         self.failure = ""
         self.arrivals: list[str] = []
         """The documents that have come since the last answer."""
@@ -45,7 +46,8 @@ class Shell:
             "load-failed": library.callback(4, self._load_failed),
             "script-dialog": library.callback(2, self._accept_dialog),
             "web-process-terminated": library.callback(1, lambda _: setattr(self, "crashed", True)),
-            "create": library.callback(1, lambda _: self.lacked.append("a new window"), gives=c_void_p),
+            "create": library.callback(1, self._open_tab, gives=c_void_p),
+            "permission-request": library.callback(2, self._answer_permission),
             # Each of these would open a window of GTK's, which takes the keyboard.
             **dict.fromkeys(
                 ("context-menu", "run-file-chooser", "run-color-chooser", "show-option-menu", "print", "authenticate"),
@@ -79,6 +81,7 @@ class Shell:
             enable_page_cache=False,
             enable_smooth_scrolling=smooth,
             enable_webrtc=False,
+            javascript_can_access_clipboard=True,
             javascript_can_open_windows_automatically=True,
             hardware_acceleration_policy=2,
         )
@@ -147,9 +150,38 @@ class Shell:
             self._library.webkit_script_dialog_confirm_set_confirmed(dialog, True)
         return True
 
+    def _answer_permission(self, view: int, request: int) -> bool:
+        """Reading the clipboard is allowed, as a user would. WebKit denies what is left unanswered."""
+        library = self._library
+        clipboard = library.webkit_clipboard_permission_request_get_type()
+        is_for_clipboard = library.g_type_check_instance_is_a(request, clipboard, gives=c_int)
+        if is_for_clipboard:
+            library.webkit_permission_request_allow(request)
+        return bool(is_for_clipboard)
+
+    def _open_tab(self, opener: int) -> int:
+        """A view for a tab that the page opens. It is in no window, so the page keeps the keyboard."""
+        library = self._library
+        tab = library.new(
+            "webkit_web_view",
+            related_view=opener,
+            settings=self._settings,
+            user_content_manager=self._content,
+            is_muted=True,
+        )
+        library.g_object_ref_sink(tab)
+        for signal in ("script-dialog", "print", "authenticate"):
+            library.connect(tab, signal, self._signals[signal])
+        self._opened_tabs.append(tab)
+        return tab
+
     def wipe(self, width: int, height: int) -> None:
         """A new view has no history, session storage or mouse. One that is related to the last shares its process."""
         library, old = self._library, self._view
+        while self._opened_tabs:
+            tab = self._opened_tabs.pop()
+            library.gtk_widget_destroy(tab)
+            library.g_object_unref(tab)
         if old:
             # A page can still write to storage while it unloads.
             self._navigate("about:blank")
@@ -168,8 +200,7 @@ class Shell:
             library.wait("webkit_website_data_manager_clear", self._data, _ALL_BUT_CACHES, 0)
         self.input = GdkInput(library, self._view, self._await_page)
 
-    def load(self, url: str, scripts: list[str], cookies: list[dict[str, Any]]) -> int:
-        """Gives the status of the response."""
+    def load(self, url: str, scripts: list[str], cookies: list[dict[str, Any]]) -> None:
         library = self._library
         library.webkit_user_content_manager_remove_all_scripts(self._content)
         for source in scripts:
@@ -184,8 +215,6 @@ class Shell:
             library.wait("webkit_cookie_manager_add_cookie", self._cookies, cookie)
             library.soup_cookie_free(cookie)
         self._navigate(url, or_fail=True)
-        response = library.webkit_web_resource_get_response(library.webkit_web_view_get_main_resource(self._view))
-        return int(library.webkit_uri_response_get_status_code(response, gives=c_int)) if response else 0
 
     def _navigate(self, url: str, *, or_fail: bool = False) -> None:
         before, self.failure = len(self.arrivals), ""

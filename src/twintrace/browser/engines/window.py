@@ -19,7 +19,7 @@ class Window:
         self._is_closed = False
         self._devtools = DevTools(executable, window_flags(allowed_hosts), self._handle)
 
-    def _handle(self, event: str, parameters: Parameters) -> None:
+    def _handle(self, event: str, parameters: Parameters, session: str) -> None:
         if event == "Runtime.bindingCalled":
             self._on_capture(parameters["payload"])
         self._is_closed |= event == "Target.detachedFromTarget"

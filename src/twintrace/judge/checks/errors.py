@@ -1,30 +1,62 @@
-"""No uncaught errors or unhandled rejections."""
+"""No errors: none thrown, none logged, and no response that is one."""
 
 import re
+from typing import Any
 
+from twintrace.judge.checks.error_identity import error_kind as error_kind
+from twintrace.judge.checks.error_identity import response_kind
 from twintrace.judge.checks.trail import Trail
 from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 
 # The browser reports this as an error, though it only means that a notification came a frame late.
 _HARMLESS = re.compile(r"^ResizeObserver loop")
-_NETWORK = re.compile(r"Failed to fetch|Network ?Error", re.IGNORECASE)
-
-
-def error_kind(message: str) -> str:
-    """The message without what differs between builds or runs: minified names, numbers, and the names of files."""
-    message = re.sub(r"\S*/\S+", "_", message)
-    return re.sub(r"(?<![\w$'])[\w$]{1,2}(?=[.(]| is not)|\d+", "_", message)[:120]
 
 
 def no_errors(trail: Trail) -> Findings:
+    thrown = [error.data for error in trail.errors if _kind(error.data) == "thrown"]
     for error in trail.errors:
-        message = error.data["message"]
-        if _HARMLESS.search(message) or (trail.blocked and _NETWORK.search(message)):
+        data = error.data
+        if _HARMLESS.search(data["message"]) or data.get("blocked") or _echoes(data, thrown):
             continue
-        how = "a promise was rejected and nothing handled it" if error.data["rejection"] else "the page threw"
-        subject = f"{error_kind(message)} from {trail.place_of(error.data['cause'])}"
-        drawing = marked(context=[("what set it off", trail.box_acted_on(error.data["cause"]))], caption=message)
-        yield Breach(error, subject, f"{how}: {message.rstrip('.')}", drawing)
+        drawing = marked(context=[("what set it off", trail.box_acted_on(data["cause"]))], caption=data["message"])
+        yield Breach(error, _subject(data, trail.place_of(data["cause"])), _describe(data), drawing)
     if trail.acts:
         yield None
+
+
+def _kind(error: dict[str, Any]) -> str:
+    return str(error.get("kind", "thrown"))
+
+
+def _echoes(error: dict[str, Any], thrown: list[dict[str, Any]]) -> bool:
+    """A framework may log an exception and then throw it again, which is one fault."""
+    same_cause = (each["message"] for each in thrown if each["cause"] == error["cause"])
+    return _kind(error) == "logged" and any(message in error["message"] for message in same_cause)
+
+
+def _subject(error: dict[str, Any], place: str) -> str:
+    """An exception or a refused write is known by the control that set it off too, so an old one hides no other.
+
+    A warning or a failed read is not. It comes again with any render or visit, whatever caused that.
+    """
+    message = error["message"]
+    if _kind(error) == "response":
+        is_write = not message.startswith(("GET ", "HEAD ", "the "))
+        return f"{response_kind(message)} from {place}" if is_write else response_kind(message)
+    if _kind(error) == "logged":
+        return f"logged {error_kind(message)}" if error["doubtful"] else f"logged {error_kind(message)} from {place}"
+    return f"{error_kind(message)} from {place}"
+
+
+def _describe(error: dict[str, Any]) -> str:
+    message = error["message"].rstrip(".")
+    if _kind(error) == "response":
+        what = message
+    elif _kind(error) == "logged":
+        what = f"the page logged an error: {message}"
+    elif error["rejection"]:
+        what = f"a promise was rejected and nothing handled it: {message}"
+    else:
+        what = f"the page threw: {message}"
+    return f"in a new tab at {error['tab']}, {what}" if error.get("tab") else str(what)
