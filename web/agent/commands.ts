@@ -80,6 +80,8 @@ function start(): void {
 
 function begin({ index, cleanup, type, label, requires }: Begin): void {
   if (run.action >= 0 && isSettled()) recordExpressions("settled");
+  // The first render may have come after time 0.
+  if (index === 0 && now() > 0) markLongLived(everyElement());
   if (settings.surveying) whileStill(() => recordSurvey("before"));
   const moving = isMoving();
   run.tick++;

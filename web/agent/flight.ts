@@ -1,5 +1,6 @@
 // What is in flight: work that an action set going, and that the page will soon be done with.
 // Clocks, spinners, polling and distant expiries are not, or the page would never be settled.
+import { isLooping } from "./ambient";
 import { endOf, originOf, runningAnimations } from "./animations";
 import { parentOf } from "./roots";
 import { emit, now, page, run, settings } from "./run";
@@ -48,7 +49,7 @@ function remainingMs(animation: Animation): number {
 }
 
 function briefAnimations(): Animation[] {
-  return runningAnimations().filter((animation) => remainingMs(animation) <= LONGEST_FLIGHT_MS);
+  return runningAnimations().filter((each) => remainingMs(each) <= LONGEST_FLIGHT_MS && !isLooping(each));
 }
 
 function animationsInFlight(): Animation[] {

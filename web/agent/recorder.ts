@@ -1,5 +1,6 @@
 // Writes down what happens. It reads no text and no input value into the timeline, and judges nothing.
 import { checkAdapter, recordState } from "./adapter";
+import { noteAnimationStarts } from "./ambient";
 import { boxOf, focusedElement, frameOffset, isHidden, isRendered, nodeNumber, plainBox } from "./elements";
 import type { Expression, Relation, Target } from "./model.generated";
 import { listen, type Realm } from "./natives";
@@ -108,6 +109,7 @@ export const progress = { count: 0 };
 
 export function sample(): void {
   progress.count++;
+  if (run.started && !settings.timingOnly) noteAnimationStarts();
   if (!run.started || run.ended || page.leaving || settings.timingOnly) return;
   recordState();
   recordFocus(focusedElement());

@@ -57,7 +57,7 @@ def staged(
 ) -> Iterator[Stage]:
     access, notes = with_defaults(access, builds)
     options = PageOptions(tuple(allowlist), load_adapter(access.adapter), avoid=None if avoid is None else tuple(avoid))
-    accepted = frozenset(each.fingerprint for each in load_accepted(access.accepted).accepted)
+    accepted = load_accepted(access.accepted).amounts
     reach = load_reach(access.allow_writes, access.allow_hosts, access.storage_state, access.har)
     with open_stage(
         builds,

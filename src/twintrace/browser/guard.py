@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
+from twintrace.browser.destructive import is_destructive_address
 from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.agent import HOT_RELOAD
 
@@ -26,6 +27,8 @@ class RequestGuard:
     allow_writes: bool
     allowed_hosts: tuple[str, ...] = ()
     """Names, in which `*` stands for any characters."""
+    is_exploring: bool = False
+    """Nobody chose the actions, so an address that reads as destructive counts as a write with any method."""
     blocked: set[str] = field(default_factory=set)
     refused_write: str | None = None
 
@@ -35,7 +38,8 @@ class RequestGuard:
         if host not in LOOPBACK_HOSTS and not any(fnmatchcase(host, allowed) for allowed in self.allowed_hosts):
             self.blocked.add(origin_of(url))
             return False
-        if method in _READING_METHODS or self.allow_writes or _server(url) in map(_server, self.own_servers):
+        is_read = method in _READING_METHODS and not (self.is_exploring and is_destructive_address(url))
+        if is_read or self.allow_writes or _server(url) in map(_server, self.own_servers):
             return True
         # The query is left out, since it may hold a token or typed text.
         self.refused_write = self.refused_write or f"{method} {origin_of(url)}{parts.path}"

@@ -1,9 +1,10 @@
 """Serving the builds, and starting the browsers that replay them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 from twintrace.browser.agent import PageOptions
@@ -44,7 +45,7 @@ def open_stage(
     *,
     mode: Mode,
     options: PageOptions = PageOptions(),
-    accepted: frozenset[str] = frozenset(),
+    accepted: Mapping[str, int | None] = MappingProxyType({}),
     browser: BrowserName = "chromium",
     reach: Reach = Reach(),
     workers: int | None = None,

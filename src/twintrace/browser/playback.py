@@ -61,6 +61,7 @@ class Playback:
         self._site = site
         self._scenario = scenario
         self._guard = site.guard(site.reach.own_servers, site.reach.allow_writes, site.reach.allowed_hosts)
+        self._guard.is_exploring = site.options.avoid is not None
         self.router = Router(scenario.network or Network(), site.reach.traffic)
         self._loads = LoadKeeper(engine, site.url, scenario.timing.mode)
         self.agent = Agent(engine, self._guard, self._respond, site.reach.login.secrets if site.reach.login else ())

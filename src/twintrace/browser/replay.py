@@ -78,7 +78,8 @@ def examined(
         for companion in recording.companions:
             if companion.variation == variation:
                 return companion.timeline
-        if scenario.timing.mode == "wall" or not is_wanted(variation, recording):
+        lacks_held_clock = scenario.timing.mode == "wall" and variation.purpose != "fresh"
+        if lacks_held_clock or not is_wanted(variation, recording):
             return None
         changed = varied(scenario, recording, variation)
         with Playback(engines(changed), site, changed) as other:

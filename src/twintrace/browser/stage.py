@@ -1,8 +1,9 @@
 """The builds, served, and the browsers that replay them."""
 
 import hashlib
+from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from twintrace.browser.camera import Shoot, gap_for
 from twintrace.browser.playback import Site
@@ -30,7 +31,7 @@ class Played:
 class Stage:
     pool: Pool[Job, Replay]
     sites: dict[Side, Site]
-    accepted: frozenset[str] = frozenset()
+    accepted: Mapping[str, int | None] = field(default_factory=dict)
 
     def start(self, side: Side, scenario: Scenario, only: str | None = None) -> Future[Replay]:
         """With `only`, a kind of requirement, no time is spent on the other built-in checks."""

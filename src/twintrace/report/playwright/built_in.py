@@ -14,6 +14,7 @@ from twintrace.report.playwright.steps import indented, literal, locator, place
 
 _QUIET_MS = 10_000
 _SPARE_MS = 100
+_REAL_WAIT_MS = 2000
 _ADRIFT_PX = 24
 _FOLLOWING_PX = 20
 _LAYERS = 'page.locator("dialog, [role=dialog], [role=alertdialog], [role=menu], [role=listbox]")'
@@ -57,17 +58,37 @@ def _companions(failure: Failure, purpose: str, side: Side = "candidate") -> lis
 
 
 def _no_errors(failure: Failure) -> Test:
-    baseline, errors = failure.case.recordings.get("baseline"), "errors"
-    if failure.case.comparison.already_present or (
+    error = failure.event.data
+    kind, message = error.get("kind", "thrown"), error["message"]
+    # Its longest plain stretch outlasts masking and minifying.
+    stretch = max(re.split(r"…|\S*/\S+|\[object \w+]", message.split(": ", 1)[-1]), key=len).strip()
+    if kind == "response":
+        title = "nothing fails to load"
+        address = next(word for word in message.split() if "/" in word)
+        stretch = max(address[address.index("/") :].split("…"), key=len)
+        listeners = [
+            'page.context().on("response", (each) => each.status() >= 400 && errors.push(decodeURI(each.url())));'
+            if "status" in error
+            else 'page.context().on("requestfailed", (each) => errors.push(decodeURI(each.url())));'
+        ]
+    elif kind == "logged":
+        title = "the page logs no error"
+        listeners = ['page.context().on("console", (each) => each.type() === "error" && errors.push(each.text()));']
+    else:
+        title = "the page does not throw"
+        listeners = ['page.context().on("weberror", (each) => errors.push(String(each.error())));']
+    baseline = failure.case.recordings.get("baseline")
+    has_others = failure.case.comparison.already_present or (
         baseline and any(each.key == "page.error" for each in baseline.timeline)
-    ):
-        # Other errors are known, so only this one counts. Its longest plain stretch outlasts masking and minifying.
-        message = failure.event.data["message"].split(": ", 1)[-1]
-        stretch = max(re.split(r"…|\S*/\S+", message), key=len)
-        errors = f"errors.filter((error) => error.includes({literal(stretch)}))"
-    setup = ["const errors: string[] = [];", 'page.on("pageerror", (error) => errors.push(String(error)));']
+    )
+    # A browser also logs, and fails to get, things that are no error of the page, such as its icon.
+    is_filtered = has_others or kind != "thrown"
+    errors = f"errors.filter((error) => error.includes({literal(stretch)}))" if is_filtered else "errors"
+    # Neither a server nor a new tab is on the test's clock.
+    lines = [f"await page.waitForTimeout({_REAL_WAIT_MS});"] if error.get("tab") or kind == "response" else []
+    lines.append(f"expect({errors}).toEqual([]);")
     wait = max(failure.window, failure.moment + _SPARE_MS)
-    return Test("the page does not throw", failure.then(f"expect({errors}).toEqual([]);", after=wait, setup=setup))
+    return Test(title, failure.then(*lines, after=wait, setup=["const errors: string[] = [];", *listeners]))
 
 
 def _pace_independent(failure: Failure) -> Test:
