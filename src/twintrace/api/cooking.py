@@ -22,24 +22,35 @@ def cook(
     *,
     attempts: int = 3,
     protect: Sequence[str] = (),
+    baseline: str | None = None,
     access: Access = Access(),
     observer: Observer = UNOBSERVED,
 ) -> Json:
-    """`gate` is a run folder with a reduced failure, or else a shell command."""
+    """`gate` is a run folder with a reduced failure, or else a shell command.
+
+    `baseline` takes the place of the run's own.
+    """
     if attempts < 1:
         raise InvalidError(f"a cook needs 1 attempt or more, not {attempts}")
     if not gate.strip():
         raise InvalidError("the gate is empty; give a run folder or a command")
     check_text(gate, *protect, *access.words())
     is_replay = os.path.isdir(gate)  # noqa: PTH112 - Path raises for a command that is too long to be a name.
+    if baseline is not None and not is_replay:
+        raise InvalidError("--baseline is for a gate that is a run folder")
     plan = plan_for(assignment, is_cook=True)
     protected = protected_paths(plan, protect, "" if is_replay else gate)
-    plan.gate = keep_replay(plan.series, Path(gate), access) if is_replay else GatePlan(name=gate)
+    plan.gate = keep_replay(plan.series, Path(gate), access, baseline) if is_replay else GatePlan(name=gate)
     plan.attempts, plan.gate.protected = attempts, protected
+    baseline_url = baseline if baseline and "://" in baseline else None
     with holding(plan.series):
-        return concluded(carry_out(Details(schema=TASK_SCHEMA, plan=plan), gate_of(plan), observer))
+        return concluded(carry_out(Details(schema=TASK_SCHEMA, plan=plan), gate_of(plan, baseline_url), observer))
 
 
-def gate_of(plan: Plan) -> Gate:
+def gate_of(plan: Plan, baseline_url: str | None = None) -> Gate:
     assert plan.gate
-    return ReplayGate(plan.series, plan.gate) if plan.gate.replay_sha256 else CommandGate(plan.gate.name, plan)
+    return (
+        ReplayGate(plan.series, plan.gate, baseline_url)
+        if plan.gate.replay_sha256
+        else CommandGate(plan.gate.name, plan)
+    )

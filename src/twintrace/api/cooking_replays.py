@@ -10,11 +10,15 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from twintrace.api.access import Access
+from twintrace.api.access import Access, resolve_reference
 from twintrace.api.folders import runs_in, save_case, write_report
+from twintrace.api.saved_builds import find_builds
+from twintrace.api.saving import path_from
 from twintrace.api.staging import as_run, staged_again
+from twintrace.browser.builds import Build
 from twintrace.browser.project import Recipe
 from twintrace.browser.stage import Played
+from twintrace.core.credentials import MASK, mask_url
 from twintrace.core.display import command_on
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.host.files import read_bytes, write_atomically
@@ -22,7 +26,7 @@ from twintrace.host.run_folder import REDUCED_SCENARIO, RunFolder
 from twintrace.judge.requirements import IMPLICIT
 from twintrace.model.base import decode, encode
 from twintrace.model.errors import InvalidError
-from twintrace.model.results import Comparison, Judgement
+from twintrace.model.results import Comparison, Judgement, Side
 from twintrace.model.runs import BuildIdentity, Manifest
 from twintrace.model.scenario import parse_scenario
 from twintrace.model.tasks import GatePlan, GateResult
@@ -56,7 +60,8 @@ def _kept_path(series: str) -> Path:
     return task_path(f"{series}.gate.json")
 
 
-def keep_replay(series: str, path: Path, access: Access) -> GatePlan:
+def keep_replay(series: str, path: Path, access: Access, baseline: str | None) -> GatePlan:
+    """Copies what the gate needs of a run folder. `baseline` takes the place of the run's own."""
     runs = runs_in(path)
     if [run.path for run in runs] != [path]:
         example = f", such as {runs[0].path}" if runs else ""
@@ -68,6 +73,11 @@ def keep_replay(series: str, path: Path, access: Access) -> GatePlan:
             raise InvalidError(f"{path} has no {REDUCED_SCENARIO}; run `twintrace reduce` first")
         scenario = as_run(folder.scenario(REDUCED_SCENARIO), folder.manifest.mode)
         manifest, requirement = replace(folder.manifest, files={}), None if failure.index == IMPLICIT else failure.index
+        for build in find_builds(folder, access, {"baseline": baseline}).values():
+            called = build.git.name if build.git else build.ref
+            manifest.baseline = BuildIdentity(
+                ref=build.ref, url=mask_url(build.url), sha256=build.sha256, called=called
+            )
     content = encode(_Kept(manifest, encode(scenario).decode(), failure.fingerprint, requirement))
     write_atomically(_kept_path(series), content)
     options = {name: value for name, value in vars(access).items() if not callable(value)}
@@ -79,7 +89,8 @@ def keep_replay(series: str, path: Path, access: Access) -> GatePlan:
 
 
 class ReplayGate:
-    def __init__(self, series: str, plan: GatePlan) -> None:
+    def __init__(self, series: str, plan: GatePlan, baseline_url: str | None = None) -> None:
+        """`baseline_url` is the baseline's with its password or token, which is never kept."""
         path = _kept_path(series)
         content = read_bytes(path, SAVED_LIMIT)
         if hashlib.sha256(content).hexdigest() != plan.replay_sha256:
@@ -88,6 +99,12 @@ class ReplayGate:
         self._scenario = parse_scenario(self._kept.scenario.encode(), path)
         access = msgspec.convert(plan.access, Access, dec_hook=lambda kind, value: kind(value))
         self._access = _PinnedAccess(**vars(access), pinned=access.recipe())
+        kept = self._kept.manifest.baseline.ref if self._kept.manifest.baseline else "none"
+        if (baseline_url or MASK in kept) and mask_url(baseline_url or "") != kept:
+            raise InvalidError(
+                f"the baseline of {series} is {kept}; --baseline must give that URL, with any secret in it"
+            )
+        self._found: dict[Side, Build] = {"baseline": resolve_reference(baseline_url, access)} if baseline_url else {}
 
     def brief(self, folder: Path) -> str:
         (folder / SCENARIO).write_text(self._kept.scenario, encoding="utf-8")
@@ -111,7 +128,7 @@ class ReplayGate:
         manifest = replace(kept.manifest, candidate=BuildIdentity(ref=reference, url="", sha256=None, called=called))
         access = dataclasses.replace(self._access, on_build=trial.progress)
         try:
-            with trial.cancellation.interrupting(), staged_again(manifest, access) as stage:
+            with trial.cancellation.interrupting(), staged_again(manifest, access, self._found) as stage:
                 trial.progress("replaying the scenario")
                 # In real time, or with a live server, a failure can stay away once by chance.
                 for _ in range(1 if trial.is_first else _PASSES_NEEDED):
@@ -155,7 +172,10 @@ class ReplayGate:
         """As a run folder of the task's own, with a report."""
         command = self._command(folder.path / "raw/original.scenario.json", manifest.candidate.ref, self._access)
         identity = replace(manifest.scenario, sha256=self._scenario.sha256())
+        baseline = manifest.baseline and replace(manifest.baseline, relative=path_from(folder, manifest.baseline.ref))
         folder.remove()
-        folder.begin(replace(manifest, files={}, command=command, reproduce=command, scenario=identity))
+        folder.begin(
+            replace(manifest, files={}, command=command, reproduce=command, scenario=identity, baseline=baseline)
+        )
         save_case(folder, "original", played.case, played.pictures)
         write_report(folder, {"original": played.case})

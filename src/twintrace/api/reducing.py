@@ -6,7 +6,9 @@ from pathlib import Path
 
 from twintrace.api.access import Access
 from twintrace.api.folders import save_case, write_report
+from twintrace.api.saved_builds import find_builds
 from twintrace.api.staging import staged_again
+from twintrace.browser.builds import notes_of
 from twintrace.browser.reduce import Reducer
 from twintrace.host.run_folder import PROGRESS, REDUCED_SCENARIO, REDUCTION, RunFolder
 from twintrace.host.store import recorded
@@ -41,11 +43,16 @@ def reduce(
     *,
     budget: Budget = Budget(),
     resume: bool = False,
+    baseline: str | None = None,
+    candidate: str | None = None,
     access: Access = Access(),
     cancelled: Callable[[], bool] = lambda: False,
     on_progress: Callable[[list[Attempt], int], None] = lambda attempts, actions_left: None,
 ) -> ReduceResult:
-    """Once `cancelled` says so, the search ends with the current attempt, and the closing runs still follow."""
+    """Once `cancelled` says so, the search ends with the current attempt, and the closing runs still follow.
+
+    `baseline` and `candidate` take the place of the run's own builds.
+    """
     with (
         RunFolder(run_folder).locked() as folder,
         recorded("reduce", out=str(run_folder.absolute())) as record,
@@ -68,7 +75,8 @@ def reduce(
                 record.progress = f"attempt {len(attempts)}, actions left: {actions_left}"
                 on_progress(attempts, actions_left)
 
-            with staged_again(manifest, access) as stage:
+            builds = find_builds(folder, access, {"baseline": baseline, "candidate": candidate})
+            with staged_again(manifest, access, builds) as stage:
                 regression = comparison.verdict == "regression"
                 reducer = Reducer(stage, scenario, failure.fingerprint, regression, budget, cancelled, save_progress)
                 reduction, reduced = reducer.reduce(progress.attempts)
@@ -83,7 +91,7 @@ def reduce(
             folder.write({REDUCTION: encode(reduction)})
             report = write_report(folder, {"reduced": played.case} if played else None)
             case, path = (played.case, run_folder / REDUCED_SCENARIO) if played else (None, None)
-            result = ReduceResult(comparison.verdict, reduction, case, path, report, tuple(folder.notes))
+            result = ReduceResult(comparison.verdict, reduction, case, path, report, (*notes_of(builds), *folder.notes))
         record.git_sha = manifest.source.commit
         record.conclude(result.exit_code, sentence=result.sentence)
         return result

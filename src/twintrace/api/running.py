@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from twintrace.api.access import Access, resolve_builds
 from twintrace.api.folders import check_out_folder, holds_suite, remove_suite, save_case, write_report
 from twintrace.api.inputs import load_scenario
+from twintrace.api.saved_builds import find_builds
 from twintrace.api.saving import save_run
 from twintrace.api.staging import allowlist_for, as_run, staged, staged_again
 from twintrace.browser.stage import Played
@@ -106,8 +107,10 @@ def run(
         return _conclude(record, folder, "original", played)
 
 
-def replay(run_folder: Path, access: Access = Access()) -> RunResult:
-    """Runs the reduced scenario again, on the builds as they are now."""
+def replay(
+    run_folder: Path, access: Access = Access(), *, baseline: str | None = None, candidate: str | None = None
+) -> RunResult:
+    """Runs the reduced scenario again, on the run's builds as they are now, or on those that are named."""
     with (
         RunFolder(run_folder).locked() as folder,
         recorded("replay", out=str(run_folder.absolute())) as record,
@@ -116,7 +119,8 @@ def replay(run_folder: Path, access: Access = Access()) -> RunResult:
             raise InvalidError(f"{run_folder} has no {REDUCED_SCENARIO}; run `twintrace reduce` first")
         scenario = as_run(folder.scenario(REDUCED_SCENARIO), folder.manifest.mode)
         about = reduction.fingerprint if (reduction := folder.reduction()) else ""
-        with staged_again(folder.manifest, access, latest=True) as stage:
+        builds = find_builds(folder, access, {"baseline": baseline, "candidate": candidate}, latest=True)
+        with staged_again(folder.manifest, access, builds) as stage:
             played = stage.play(scenario, screenshots=folder.manifest.screenshots, about=about)
         save_case(folder, "reduced", played.case, played.pictures)
         return _conclude(record, folder, "reduced", played)

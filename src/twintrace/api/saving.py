@@ -50,6 +50,11 @@ def _near(place: str) -> str:
     return place.removeprefix(f"{Path.cwd()}{os.sep}")
 
 
+def path_from(folder: RunFolder, ref: str) -> str:
+    """From the run to a build that is named by its folder. Any other build has none."""
+    return os.path.relpath(ref, folder.path) if Path(ref).is_absolute() else ""
+
+
 def save_run(
     folder: RunFolder, played: Played, stage: Stage, builds: dict[Side, Build], scenario_path: Path, words: list[str]
 ) -> None:
@@ -61,6 +66,7 @@ def save_run(
             url=mask_url(stage.sites[side].url),
             sha256=build.sha256,
             called=build.git.name if build.git else _near(build.ref),
+            relative=path_from(folder, build.ref),
         )
         for side, build in builds.items()
     }

@@ -2,7 +2,7 @@
 
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
@@ -13,14 +13,14 @@ from twintrace.api.access import Access, resolve_reference, with_defaults
 from twintrace.api.inputs import load_accepted, load_adapter
 from twintrace.api.spreading import has_cluster, spread
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, is_git
+from twintrace.browser.builds import Build
 from twintrace.browser.opening import Spread, open_stage
 from twintrace.browser.reach import load_reach
 from twintrace.browser.stage import Stage
+from twintrace.host.store import note_refs
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Side
 from twintrace.model.runs import (
-    BuildIdentity,
     Manifest,
 )
 from twintrace.model.scenario import Mode, Scenario
@@ -55,6 +55,7 @@ def _spread_for(mode: Mode, access: Access) -> Spread | None:
 def staged(
     builds: dict[Side, Build], mode: Mode, allowlist: list[str], access: Access, avoid: list[str] | None = None
 ) -> Iterator[Stage]:
+    note_refs([name for build in builds.values() if build.git for name in (build.ref, build.git.name)])
     access, notes = with_defaults(access, builds)
     options = PageOptions(tuple(allowlist), load_adapter(access.adapter), avoid=None if avoid is None else tuple(avoid))
     accepted = load_accepted(access.accepted).amounts
@@ -75,19 +76,12 @@ def staged(
 
 
 @contextmanager
-def staged_again(manifest: Manifest, access: Access, *, latest: bool = False) -> Iterator[Stage]:
-    """The builds of a saved run, with refs at the commits that it used.
-
-    With `latest`, the candidate's ref is read again, so that a fix shows. The baseline's never is: a commit of the fix
-    would turn git:HEAD~1 into the broken build.
-    """
+def staged_again(manifest: Manifest, access: Access, found: Mapping[Side, Build] | None = None) -> Iterator[Stage]:
+    """The builds of a saved run, as `find_builds` has `found` them. Any other is taken from the manifest on trust."""
     builds = {
-        side: resolve_reference(build.ref, access, called=build.called)
+        side: (found or {}).get(side) or resolve_reference(build.ref, access, called=build.called)
         for side, build in manifest.builds.items()
-        if not (latest and side == "candidate")
     }
-    if latest:
-        builds["candidate"] = _as_it_is_now(manifest.candidate, access)
     given, _ = with_defaults(access, builds)
     if manifest.adapter and not access.adapter:
         raise InvalidError("the run used an adapter; give --adapter again")
@@ -98,13 +92,3 @@ def staged_again(manifest: Manifest, access: Access, *, latest: bool = False) ->
     access = dataclasses.replace(access, browser=manifest.environment.browser.name)
     with staged(builds, manifest.mode, manifest.fixture.state_allowlist, access, manifest.avoid) as stage:
         yield stage
-
-
-def _as_it_is_now(saved: BuildIdentity, access: Access) -> Build:
-    build = resolve_reference(
-        saved.called if is_git(saved.ref) and saved.called else saved.ref, access, mentions_edits=True
-    )
-    if not build.git:
-        return build
-    since = "as it was in the run" if build.ref == saved.ref else "and has changed since the run"
-    return dataclasses.replace(build, notes=(f"{build.git.name} is {build.git.revision.short}, {since}.", *build.notes))

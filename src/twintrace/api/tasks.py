@@ -33,8 +33,13 @@ def run_task(assignment: Assignment, observer: Observer = UNOBSERVED) -> Json:
         return concluded(carry_out(Details(schema=TASK_SCHEMA, plan=plan), None, observer))
 
 
-def retry_task(identifier: str, attempts: int | None = None, observer: Observer = UNOBSERVED) -> Json:
-    """Goes on from the edits that were made so far, with the same command, gate and options."""
+def retry_task(
+    identifier: str, attempts: int | None = None, observer: Observer = UNOBSERVED, baseline_url: str | None = None
+) -> Json:
+    """Goes on from the edits that were made so far, with the same command, gate and options.
+
+    A gate whose baseline is a URL with a password or a token needs that again.
+    """
     series, _ = places.place_in_series(journal.find(identifier).id)
     with journal.holding(series):
         reconciling.reconcile(journal.series_records(series)[-1], apply=True)
@@ -46,6 +51,8 @@ def retry_task(identifier: str, attempts: int | None = None, observer: Observer 
             raise InvalidError(f"{series} has passed its gate, so there is nothing to retry")
         if attempts is not None and (not plan.gate or attempts < 1):
             raise InvalidError("--attempts is for a cook, and must be 1 or more")
+        if baseline_url and not (plan.gate and plan.gate.replay_sha256):
+            raise InvalidError("--baseline is for a cook whose gate is a run folder")
         if not Path(plan.origin).is_dir():
             raise InvalidError(f"{plan.origin}, where {series} was started, is no longer there")
         plan.attempts, gate = attempts or plan.attempts, None
@@ -54,7 +61,7 @@ def retry_task(identifier: str, attempts: int | None = None, observer: Observer 
             if plan.gate:
                 from twintrace.api.cooking import gate_of
 
-                gate = gate_of(plan)
+                gate = gate_of(plan, baseline_url)
             return concluded(carry_out(following(details), gate, observer))
 
 

@@ -11,7 +11,7 @@ from twintrace.api import tasks as api
 from twintrace.cli.activity import watch
 from twintrace.cli.durations import parse_duration
 from twintrace.cli.envelope import Printer, plain_printer_options
-from twintrace.cli.options import access_options
+from twintrace.cli.options import access_options, baseline_again_option
 from twintrace.cli.output import echo
 from twintrace.cli.tables import aligned
 
@@ -120,6 +120,7 @@ def run(assignment: Callable[[], api.Assignment], printer: Printer) -> None:
 )
 @click.option("--attempts", type=click.IntRange(1), default=3, show_default=True, help="How often the agent may try.")
 @click.option("--protect", metavar="PATH", multiple=True, help="Files that no attempt may change.")
+@baseline_again_option
 @_assignment_options
 @access_options
 @plain_printer_options
@@ -128,6 +129,7 @@ def cook(
     gate: str,
     attempts: int,
     protect: tuple[str, ...],
+    baseline: str | None,
     access: "Access",
     printer: Printer,
 ) -> None:
@@ -138,7 +140,9 @@ def cook(
     from twintrace.api import cooking
 
     def work() -> api.Json:
-        return cooking.cook(assignment(), gate, attempts=attempts, protect=protect, access=access, observer=_OBSERVER)
+        return cooking.cook(
+            assignment(), gate, attempts=attempts, protect=protect, baseline=baseline, access=access, observer=_OBSERVER
+        )
 
     printer.perform(work, "cook", text=_status_lines)
 
@@ -146,10 +150,11 @@ def cook(
 @agent_task.command()
 @click.option("--run", "identifier", required=True, metavar="ID", help="A task or a cook.")
 @click.option("--attempts", type=click.IntRange(1), help="How many more a cook gets.  [default: as before]")
+@click.option("--baseline", metavar="URL", help="The gate's baseline again, if its URL has a password or a token.")
 @plain_printer_options
-def retry(identifier: str, attempts: int | None, printer: Printer) -> None:
+def retry(identifier: str, attempts: int | None, baseline: str | None, printer: Printer) -> None:
     """Run a task again, going on from the edits that it has made."""
-    printer.perform(lambda: api.retry_task(identifier, attempts, _OBSERVER), "retry", text=_status_lines)
+    printer.perform(lambda: api.retry_task(identifier, attempts, _OBSERVER, baseline), "retry", text=_status_lines)
 
 
 @agent_task.command()

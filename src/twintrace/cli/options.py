@@ -14,6 +14,8 @@ run_folder_argument = click.argument("run_folder", type=PATH)
 baseline_option = click.option(
     "--baseline", metavar="BUILD", help="The build to compare with, such as git:main. Without one, any fault fails."
 )
+baseline_again_option = click.option("--baseline", metavar="BUILD", help="The baseline, in place of the run's own.")
+candidate_again_option = click.option("--candidate", metavar="BUILD", help="The candidate, in place of the run's own.")
 browser_option = click.option(
     "--browser",
     type=click.Choice(["chromium", "firefox", "webkit"]),

@@ -9,7 +9,13 @@ import msgspec
 from twintrace.api import reducing as api
 from twintrace.api.access import Access
 from twintrace.cli.durations import Amount
-from twintrace.cli.options import access_options, json_option, run_folder_argument
+from twintrace.cli.options import (
+    access_options,
+    baseline_again_option,
+    candidate_again_option,
+    json_option,
+    run_folder_argument,
+)
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import gentle_interrupt, status_line
 from twintrace.model.runs import Attempt, Budget
@@ -23,6 +29,8 @@ def reduce_and_print(
     access: Access = Access(),
     *,
     resume: bool = False,
+    baseline: str | None = None,
+    candidate: str | None = None,
     as_json: bool = False,
 ) -> int:
     with gentle_interrupt() as cancelled, status_line("Confirming the failure") as show:
@@ -31,7 +39,14 @@ def reduce_and_print(
             show(f"Attempt {len(attempts)}: {attempts[-1].outcome}; actions left: {actions_left}")
 
         result = api.reduce(
-            run_folder, budget=budget, resume=resume, access=access, cancelled=cancelled, on_progress=on_progress
+            run_folder,
+            budget=budget,
+            resume=resume,
+            baseline=baseline,
+            candidate=candidate,
+            access=access,
+            cancelled=cancelled,
+            on_progress=on_progress,
         )
     if as_json:
         paths = {"scenario": result.scenario, "report": result.report}
@@ -73,6 +88,8 @@ def reduce_and_print(
     help="Replays of the result, to show that it is stable.",
 )
 @click.option("--resume", is_flag=True, help="Go on from the saved progress.")
+@baseline_again_option
+@candidate_again_option
 @access_options
 @json_option
 def reduce(
@@ -82,6 +99,8 @@ def reduce(
     confirm_runs: int,
     reproduction_runs: int,
     resume: bool,
+    baseline: str | None,
+    candidate: str | None,
     access: Access,
     as_json: bool,
 ) -> None:
@@ -95,4 +114,8 @@ def reduce(
         confirm_runs=confirm_runs,
         reproduction_runs=reproduction_runs,
     )
-    sys.exit(reduce_and_print(run_folder, budget, access, resume=resume, as_json=as_json))
+    sys.exit(
+        reduce_and_print(
+            run_folder, budget, access, resume=resume, baseline=baseline, candidate=candidate, as_json=as_json
+        )
+    )

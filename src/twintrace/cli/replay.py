@@ -7,16 +7,24 @@ import click
 
 from twintrace.api import running as api
 from twintrace.api.access import Access
-from twintrace.cli.options import access_options, json_option, run_folder_argument
+from twintrace.cli.options import (
+    access_options,
+    baseline_again_option,
+    candidate_again_option,
+    json_option,
+    run_folder_argument,
+)
 from twintrace.cli.run import print_result
 
 
 @click.command()
 @run_folder_argument
+@baseline_again_option
+@candidate_again_option
 @access_options
 @json_option
-def replay(run_folder: Path, access: Access, as_json: bool) -> None:
+def replay(run_folder: Path, baseline: str | None, candidate: str | None, access: Access, as_json: bool) -> None:
     """Run the reduced scenario again, as after a fix."""
-    result = api.replay(run_folder, access)
+    result = api.replay(run_folder, access, baseline=baseline, candidate=candidate)
     print_result(result, as_json=as_json)
     sys.exit(result.comparison.exit_code)

@@ -21,7 +21,7 @@ _HEXADECIMAL = re.compile(r"[0-9a-f-]{16,}", re.IGNORECASE)
 _MIN_KEY_LENGTH = 8
 _BEFORE_A_TOKEN = re.compile(r"token|auth|log.?in|sign.?in|invit|magic|reset|verif|secret|session", re.IGNORECASE)
 
-_URL_IN_TEXT = re.compile(r"""(?<![A-Za-z])[A-Za-z]+://[^\s"'`]+""")
+_URL_IN_TEXT = re.compile(r"""(?<![A-Za-z])[A-Za-z]+://[^\s"'`]*[^\s"'`,.;:)]""")
 _WHOLE_URL = re.compile(
     r"(--[\w-]+=)?([A-Za-z]+://.*|(?!git:)[^\s/@:]+:\S*@\S+|(localhost|127\.0\.0\.1|\[::1\])[:/?#]\S*)", re.DOTALL
 )

@@ -12,7 +12,7 @@ LIST_FILES = ("ls-files", "-z", "--", ":(attr:filter=lfs)")
 FORCE_SMUDGE = ("-c", "filter.lfs.process=GIT_LFS_SKIP_SMUDGE=0 git-lfs filter-process", "-c", "filter.lfs.required")
 """Options for git, which then fills those files in even where the filter was never set up, or is told to skip."""
 
-# Both are from the specification: https://github.com/git-lfs/git-lfs/blob/main/docs/spec.md
+# Both are from the Git LFS specification.
 _POINTER_START = b"version https://git-lfs.github.com/spec/"
 _MAX_POINTER_BYTES = 1024
 

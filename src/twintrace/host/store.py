@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -48,6 +48,25 @@ def note_progress(progress: str | Callable[[], str]) -> None:
     """For the run in hand, if there is one."""
     for run in _open_runs[-1:]:
         run.progress = progress
+
+
+def note_refs(refs: Sequence[str]) -> None:
+    """Remembers the git refs that the run in hand builds, for `was_built_for`."""
+    if refs and _open_runs:
+        _open_runs[-1].metadata["refs"] = [_as_text(ref) for ref in refs]
+
+
+def was_built_for(folder: Path, ref: str) -> bool:
+    """Whether one of this user's own commands has built the ref for this run folder, or for a suite that holds it."""
+    query = f"SELECT {records.COLUMNS} FROM records WHERE source = 'observation.sqlite' AND instr(body, ?)"
+    with records.reading() as store:
+        rows = store.execute(query, (msgspec.json.encode(_as_text(ref)).decode(),)).fetchall()
+    for row in rows:
+        details = records.record_from(*row).details
+        out = details.get("out")
+        if out and ref in details.get("refs", ()) and folder.resolve().is_relative_to(Path(out).resolve()):
+            return True
+    return False
 
 
 def command_line() -> str:

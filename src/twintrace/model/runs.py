@@ -56,6 +56,8 @@ class BuildIdentity(Saved):
     sha256: str | None
     called: SystemName = ""
     """As `ref`, but a folder within the working one is relative to it."""
+    relative: SystemName = ""
+    """The path from the run folder to a folder that `ref` names, by which it is found when both have moved."""
 
 
 class Manifest(Saved, kw_only=True):
