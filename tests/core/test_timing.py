@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from twintrace.core.assertions import TemporalAssertion
 from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.selectors import Index, SelectorError, parse_selector, with_nested
-from twintrace.core.spans import SpanDefinition, measure_spans, parse_span, phase_spans
+from twintrace.core.spans import SpanDefinition, measure_spans, parse_span, parse_spans, phase_spans
 from twintrace.core.statistics import interpolated, median_duration, median_interval, nearest_rank
 from twintrace.core.timeline import Event
 
@@ -61,26 +61,84 @@ def test_no_overlap(timeline, window):
     assert (details["overlap_count"], len(details["overlaps"])) == (len(pairs), min(len(pairs), 100))
 
 
+def plain_waits(timeline, by, *, shared):
+    """Walks the timeline in order. A start that is left over takes an end of its own instant that closed nothing."""
+    starts, waiting, spare, waits = of(timeline, "a"), [], [], {}
+    for event in of(timeline, "a", "b"):
+        own = [start for start in waiting if not by or group(start) == group(event)]
+        if event.event == "a":
+            waiting.append(event)
+        elif not own:
+            spare.append(event)
+        else:
+            waits |= {id(start): event.t_ms - start.t_ms for start in (own if shared else own[:1])}
+            waiting = [start for start in waiting if id(start) not in waits]
+    for start in waiting:
+        at_once = [end for end in spare if end.t_ms == start.t_ms and (not by or group(start) == group(end))]
+        if at_once:
+            waits[id(start)] = 0
+            spare = [end for end in spare if shared or end is not at_once[0]]
+    return [waits.get(id(start)) for start in starts]
+
+
 @given(timelines, st.none() | st.integers(0, 5), st.sampled_from([None, "id"]))
-def test_ordering_and_latency(timeline, within, by):
-    waits = [
-        min(
-            (b.t_ms - a.t_ms for b in of(timeline, "b") if b.t_ms >= a.t_ms and (not by or group(a) == group(b))),
-            default=None,
-        )
-        for a in of(timeline, "a")
-    ]
+def test_ordering(timeline, within, by):
+    waits = plain_waits(timeline, by, shared=True)
     late = sum(wait is None or (within is not None and wait > within) for wait in waits)
-    assert (
-        check(timeline, "ordering", before="s.a", after="s.b", within_ms=within, by=by).details["violation_count"]
-        == late
-    )
+    details = check(timeline, "ordering", before="s.a", after="s.b", within_ms=within, by=by).details
+    assert details["violation_count"] == late
+
+
+@given(timelines, st.sampled_from([None, "id"]))
+def test_latencies_and_repeated_spans_are_first_in_first_out(timeline, by):
+    waits = plain_waits(timeline, by, shared=False)
     details = check(timeline, "latency-bound", **{"from": "s.a"}, to="s.b", by=by).details
     end = max((event.t_ms for event in timeline), default=0)
     assert details["durations_ms"] == [
         end - a.t_ms if wait is None else wait for a, wait in zip(of(timeline, "a"), waits, strict=True)
     ]
     assert details["unanswered"] == waits.count(None)
+    (result,) = measure_spans(Index(timeline), [SpanDefinition("it", "s.a", "s.b", by)])
+    lengths = sorted(wait for wait in waits if wait is not None)
+    assert result.typical_ms == (median_duration(lengths) if lengths else None)
+    if result.occurrences:
+        assert (result.occurrences.max_ms, result.occurrences.unanswered) == (lengths[-1], waits.count(None))
+
+
+@pytest.mark.parametrize("listing", ["in order", "starts first"])
+def test_requests_back_to_back_each_take_their_own_time(listing):
+    timeline = events(*(entry for n in range(100) for entry in ((300 * n, "a"), (300 * n + 300, "b"))))
+    if listing == "starts first":
+        timeline.sort(key=lambda event: event.event)
+    latency = check(timeline, "latency-bound", **{"from": "s.a"}, to="s.b", p50_ms=50)
+    assert (latency.status, latency.details["actual_p50_ms"]) == ("fail", 300)
+    result = span(timeline, "s.a", "s.b")
+    assert (result.duration_ms, result.typical_ms, result.occurrences.n) == (0, 300, 100)
+
+
+def test_the_end_of_one_request_does_not_answer_the_next():
+    timeline = events((0, "a"), (1, "b"), (1, "a"), (301, "b"), (301, "a"), (601, "b"))
+    assert check(timeline, "ordering", before="s.a", after="s.b", within_ms=50).details["violation_count"] == 2
+    assert span(timeline, "s.a[occurrence=2]", "s.b").typical_ms == 300
+
+
+def test_a_span_is_paired_by_a_field():
+    timeline = events((0, "a", {"id": 1}), (10, "a", {"id": 2}), (11, "b", {"id": 2}), (90, "b", {"id": 1}))
+    first_in, by_id, misspelt = measure_spans(
+        Index(timeline), parse_spans(["one:s.a:s.b", "two[by=id]:s.a:s.b", "three[by=di]:s.a:s.b"])
+    )
+    assert (first_in.occurrences.max_ms, by_id.id, by_id.occurrences.max_ms) == (80, "two", 90)
+    assert (misspelt.status, misspelt.message) == ("skipped", "no `s.a` event has a data field `di`")
+    with pytest.raises(ValueError, match="given twice"):
+        parse_spans(["it:s.a:s.b", "it:s.a:s.c"])
+
+
+@pytest.mark.parametrize(("field", "expected"), [("job", [0, 30, 40]), ("other", [10, 30, 40])])
+def test_a_failed_max_concurrent_lists_what_was_open_at_the_peak(field, expected):
+    starts = [(time, "a", {"queue": "q", "job": time}) for time in (0, 10, 30, 40)]
+    timeline = events(*starts, (20, "b", {"queue": "q", field: 10}), (50, "b", {"queue": "q", field: 0}))
+    details = check(timeline, "max-concurrent", track=["s.a", "s.b"], max=2).details
+    assert [event.t_ms for event in details["open_at_peak"]] == expected
 
 
 @given(timelines)
@@ -92,7 +150,8 @@ def test_max_concurrent(timeline):
             ends, running = ends - 1, running - 1
         running += starts
         peak, running = max(peak, running), max(0, running - ends)
-    assert check(timeline, "max-concurrent", track=["s.a", "s.b"], max=1).details["max_observed"] == peak
+    details = check(timeline, "max-concurrent", track=["s.a", "s.b"], max=1).details
+    assert (details["max_observed"], "open_at_peak" in details) == (peak, peak > 1)
 
 
 @given(timelines, st.lists(st.sampled_from("abc"), max_size=5))
@@ -144,7 +203,7 @@ def test_lists_are_capped_and_counts_are_exact():
 
 def test_a_slow_repeat_shows():
     result = span(events((0, "a"), (5, "b"), (10, "a"), (90, "b"), (100, "a"), (107, "b")), "s.a", "s.b")
-    assert (result.duration_ms, msgspec.structs.astuple(result.occurrences)) == (5, (3, 5, 7, 80))
+    assert (result.duration_ms, msgspec.structs.astuple(result.occurrences)[:5]) == (5, (3, 5, 7, 80, 80))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from twintrace.cli.durations import parse_duration
-from twintrace.core.assertions import answer_waits
+from twintrace.core.pairing import answer_waits
 from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.selectors import Index, Selector, SelectorError, parse_selector, with_nested
 from twintrace.core.spans import parse_span, phase_spans

@@ -261,6 +261,19 @@ def test_a_long_timeline_opens_on_the_peak_and_not_on_the_first_events(viewer, s
     expect(page.locator(".data")).to_have_text('{"n":"extra"}')
 
 
+def test_a_peak_marks_what_was_still_open_and_a_repeated_span_is_drawn_at_its_median(viewer, shop):
+    jobs = [(0, "start", 1), (10, "start", 2), (20, "end", 2), (20, "start", 3), (40, "start", 4), (50, "end", 3)]
+    shop.workload(
+        events=[(time, f"job.{name}", {"id": job}) for time, name, job in [*jobs, (90, "end", 1), (90, "end", 4)]],
+        span_definitions=[{"id": "job", "from": "job.start", "to": "job.end", "by": "id"}],
+        temporal_assertions=[{"id": "two", "kind": "max-concurrent", "track": ["job.start", "job.end"], "max": 2}],
+    )
+    page = opened(viewer, shop.report("trace", ".", "boot"))
+    lefts = sorted(page.locator(".mark").evaluate_all("(marks) => marks.map(({style}) => parseFloat(style.left))"))
+    assert [round((left - lefts[0]) / (lefts[-1] - lefts[0]) * 40) for left in lefts] == [0, 20, 40]
+    assert page.locator(".bar").inner_text() == "40 ms"
+
+
 def test_marks_come_into_view_under_many_spans_and_sources(viewer, shop):
     events = [(time, f"source{time}.tick", {}) for time in range(40)]
     spans = [{"id": f"span{n}", "from": "source0.tick", "to": f"source{n}.tick"} for n in range(40)]
@@ -328,9 +341,10 @@ def test_a_comparison_shows_every_sample_and_the_interval_against_the_margin(vie
         page.locator("h1").text_content()
         == "fail “it” is slower, at 4 times the baseline: its median went from 100 ms to 400 ms."
     )
-    assert [page.locator(f"[data-side={side}] circle").count() for side in ("Baseline", "Candidate")] == [pairs] * 2
-    expect(page.locator(".legend span")).to_have_text(["95% interval, 4 to 4", "within the margin, 0.5 to 1.5"])
-    margin, estimate = (page.locator(f".gauge .{name}").bounding_box() for name in ("margin", "estimate"))
+    card = page.locator(".measure").first
+    assert [card.locator(f"[data-side={side}] circle").count() for side in ("Baseline", "Candidate")] == [pairs] * 2
+    expect(card.locator(".legend span")).to_have_text(["95% interval, 4 to 4", "within the margin, 0.9524 to 1.05"])
+    margin, estimate = (card.locator(f".gauge .{name}").bounding_box() for name in ("margin", "estimate"))
     assert margin["x"] + margin["width"] < estimate["x"]
     assert_sound(page)
 
@@ -367,7 +381,7 @@ def test_saved_runs_are_compared_by_their_medians(viewer, shop):
 
 
 def test_bench_says_which_measures_it_judged(viewer, shop):
-    page = opened(viewer, shop.report("bench", "true", "sleep 0.03"))
+    page = opened(viewer, shop.report("bench", "true", "sleep 0.03", "--measure", "wall"))
     assert "The candidate's “wall_ms” is slower" in page.locator("h1").inner_text()
     assert ["not judged" in words for words in page.locator(".measure .status").all_inner_texts()] == [
         False,
@@ -382,7 +396,12 @@ def test_an_unsettled_timing_is_no_failure_and_no_pass(viewer, tmp_path):
         test.add(*pair)
     names = {"command": "perf", "baseline": "a", "candidate": "b", "sentence": "", "judged": ["click"]}
     result = Timing(
-        **names, verdict="inconclusive", exit_code=2, measures=[test.result("click", 1)], output_dir=str(tmp_path)
+        **names,
+        verdict="inconclusive",
+        exit_code=2,
+        lead="click",
+        measures=[test.result("click", 1)],
+        output_dir=str(tmp_path),
     )
     page = opened(viewer, write_trace_report(result))
     assert "“click” is not settled" in page.locator("h1:has(.verdict.unsure)").inner_text()

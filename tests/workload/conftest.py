@@ -1,5 +1,6 @@
 import json
 import subprocess
+from itertools import accumulate, pairwise
 
 import pytest
 from support import Command
@@ -16,7 +17,7 @@ class Project(Command):
 
     def commit(self):
         self.git("add", "-A")
-        self.git("commit", "-qm", "change")
+        self.git("commit", "--allow-empty", "-qm", "change")
 
     def workload(self, script, name="boot", **envelope):
         """With members, it also writes an envelope that has them."""
@@ -36,6 +37,15 @@ class Project(Command):
         )
         path = self.folder / f"traces/{name}.trace.sh"
         path.write_text(path.read_text().replace('"MS"', "$(head -1 ms)"))
+
+    def requests(self, lengths, **envelope):
+        """Its span `it` repeats with these lengths, each starting at the instant at which the last one ends."""
+        times = list(accumulate(lengths, initial=0))
+        moments = [moment for start, end in pairwise(times) for moment in ((start, "a"), (end, "b"))]
+        timeline = [{"t_ms": time, "source": "s", "event": name} for time, name in moments]
+        members = {"timeline": timeline, "span_definitions": [{"id": "it", "from": "s.a", "to": "s.b"}], **envelope}
+        self.write("results.json", {"component_id": "shop", "scenario_id": "boot", "status": "pass", **members})
+        self.workload('cp results.json "$HOMEBOY_TRACE_RESULTS_FILE"')
 
     def patch(self, name, file, content):
         before = (self.folder / file).read_text()

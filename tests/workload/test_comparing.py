@@ -37,7 +37,12 @@ def aggregate(shop, name, median, failures=0, **fields):
 @pytest.mark.parametrize(
     ("after", "options", "code"),
     [
-        ({"median": 900}, [], 0),
+        ({"median": 900}, [], 1),
+        ({"median": 150}, [], 0),
+        ({"median": None}, [], 2),
+        ({"median": 110}, ["--focus-metric", "size"], 1),
+        ({"median": 110}, ["--focus-metric", "size:higher"], 0),
+        ({"median": 90}, ["--focus-metric", "size:higher"], 1),
         ({"median": 150}, ["--focus-span", "it"], 0),
         ({"median": 151}, ["--focus-span", "it"], 1),
         ({"median": 100}, ["--focus-span", "ti"], 2),

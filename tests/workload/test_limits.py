@@ -1,10 +1,13 @@
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 from capped import capped
 
 from twintrace.core import limits
+from twintrace.host import memory
 from twintrace.model.errors import InvalidError
 from twintrace.workload.envelope import Envelope
 from twintrace.workload.rigs import read_rig
@@ -98,6 +101,32 @@ def test_a_large_timeline_is_judged_whole(shop):
     shop.workload(f"cp results.json {RESULTS}")
     code, data = shop.trace(".", "boot", "--span", "all:s.a[occurrence=1]:s.inner")
     assert (code, data["results"]["span_results"][0]["duration_ms"]) == (0, 40_000)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux holds a process to this limit")
+@pytest.mark.parametrize("megabytes", [100, 170, 240, 310])
+@pytest.mark.parametrize("source", ["events", "envelope"])
+def test_short_of_memory_a_trace_ends_with_a_message(shop, source, megabytes):
+    line = {"events": 'r.a {"id":%d}', "envelope": '{"t_ms":1,"source":"r","event":"a","data":{"id":%d}}'}[source]
+    lines = [line % number for number in range(200_000)]
+    opening = '{"component_id":"shop","scenario_id":"boot","status":"pass","timeline":['
+    shop.write("lines", "\n".join(lines) + "\n" if source == "events" else opening + ",".join(lines) + "]}")
+    shop.workload('cat lines >> "$TWINTRACE_EVENTS"' if source == "events" else f"cp lines {RESULTS}")
+    result = subprocess.run(
+        ["sh", "-c", f'ulimit -v {megabytes}000; exec "$0" -m twintrace trace . boot --text', sys.executable],
+        cwd=shop.folder,
+        capture_output=True,
+        text=True,
+        timeout=90,
+    )
+    said = result.stdout + result.stderr
+    assert (result.returncode, "not enough memory" in said) in [(0, False), (1, True), (2, True)], said[-500:]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="containers are Linux's")
+def test_a_containers_limit_is_heeded_before_the_kernel_enforces_it(monkeypatch):
+    monkeypatch.setattr(memory, "_container_limit", lambda: 4096 * limits.MEGABYTE)
+    assert (memory.has_memory(), memory.has_memory(4096 * limits.MEGABYTE)) == (True, False)
 
 
 def test_a_rig_that_multiplies_itself_is_refused(tmp_path):

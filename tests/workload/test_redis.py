@@ -13,6 +13,6 @@ def test_a_real_server_is_traced_and_a_planted_slowdown_is_caught(shop):
     options = [example, "boot", "--span", "boot:redis.start:redis.answered", "--setting", f"port={free_port()}"]
     code, data = shop.trace(*options)
     assert (code, data["results"]["span_results"][0]["status"]) == (0, "ok")
-    planted = ["--overlay", "many-databases.patch", "--regression-min-delta-ms", 5, "--output-dir", "../out"]
+    planted = ["--overlay", "many-databases.patch", "--output-dir", "../out"]
     code, data = shop.trace("compare-variant", *options, *planted)
-    assert (code, data["reasons"]) == (1, ["`boot` is slower"])
+    assert (code, data["reasons"][0]) == (1, "`boot` is slower")

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from support import wait_for
@@ -104,6 +105,24 @@ def test_resources_are_leased_and_what_is_left_out_says_so(shop):
     shop.finish(holder)
     shop.rig(trace_workloads={"nodejs": [{**WORKLOAD, "public_preview": {"local_origin": "x"}}]})
     assert "public_preview" in shop.trace(*LAB)[1]
+
+
+def test_a_variable_is_in_no_shells_arguments_and_a_token_is_not_kept(shop):
+    showing = 'ps -ww -o args= -p $$ >> ../shown; echo "${env.API_TOKEN}" >> ../received'
+    probe = {"type": "cmd.run", "command": "sh", "args": ["-ec", showing]}
+    shop.rig(
+        pipeline={"check": [{"command": showing}]},
+        trace_guardrails=[{"command": f"{showing}; echo ${{env.API_TOKEN}}; false"}],
+        trace_experiments={"cold": {"setup": [{"command": showing}]}},
+        trace_workloads={"nodejs": [{**WORKLOAD, "trace_probes": [probe]}]},
+    )
+    result = shop("trace", *LAB, "--experiment", "cold", "--aggregate", "spans", API_TOKEN="hunter2222")
+    assert (shop.folder / "../received").read_text().split() == ["hunter2222"] * 4
+    shown = (shop.folder / "../shown").read_text()
+    assert (shown.count("sh -"), "hunter2222" in shown) == (4, False)
+    kept = Path(json.loads(result.out)["data"]["runs"][0]["artifact_path"]).read_text()
+    assert "<redacted>" in result.out
+    assert "hunter2222" not in result.out + kept
 
 
 def test_installing_from_git(shop):

@@ -1,25 +1,31 @@
 """Comparing two sides: saved aggregates, a checkout with and without patches, or two paths or git refs."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from twintrace.api.targets import Harness, Target, diff_sides, find_target, open_sides
 from twintrace.api.tracing import new_folder, planned, quietly, slug
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.shrink import Shrinker, delete_pairs, delete_runs, keep_runs
 from twintrace.host.files import read_bytes, read_json, read_patch, write_atomically
-from twintrace.host.git import checkout_state, git, resolve_ref, worktree
+from twintrace.host.git import top_of, try_git
 from twintrace.host.guards import scratch_folder
 from twintrace.model.base import convert, encode
-from twintrace.model.errors import InvalidError
+from twintrace.model.errors import InvalidError, known
 from twintrace.model.workload import Aggregate, Comparison, Json
 from twintrace.report.markdown import render_comparison
 from twintrace.workload.comparison import compare, parse_metric_guardrail
+from twintrace.workload.components import FILE_NAME
+from twintrace.workload.measures import Focus
 from twintrace.workload.plan import Plan, make_plan
 from twintrace.workload.request import Request
+from twintrace.workload.rigs import scenario_of
+from twintrace.workload.runners import WORKLOAD_FOLDERS
 from twintrace.workload.series import VARIANT_GROUPS, Paired, Progress, Series, series
 from twintrace.workload.shrink_patch import HunkOracle
 
@@ -62,20 +68,30 @@ def _paired_plan(request: Request) -> Plan:
         raise InvalidError("--keep-overlay cannot go with a comparison, which needs the checkout back for each pair")
     for text in request.metric_guardrails:
         parse_metric_guardrail(text)
+    # A mistake in the focus must show before anything has run.
+    Focus.of(request)
     return planned(request)
+
+
+def _check_scenario(plan: Plan, place: str) -> None:
+    """A misspelt name would fail every run of both sides, and replace an earlier comparison's files with that."""
+    if not plan.runner.script and not plan.runner.file(plan.scenario):
+        names = known(scenario_of(file.name) for file in plan.runner.files)
+        raise InvalidError(f'{place} has no scenario "{plan.scenario}" (known: {names})')
 
 
 def variant_plan(request: Request) -> Plan:
     plan = _paired_plan(request)
     if bool(plan.request.overlays) == bool(plan.request.variants):
         raise InvalidError("compare-variant needs either --overlay or --variant, and not both")
+    _check_scenario(plan, plan.component.id)
     return plan
 
 
 def saved_comparison(paired: Paired, request: Request, paths: tuple[Path, Path]) -> Comparison:
     for path, side in zip(paths, paired.sides, strict=True):
         write_atomically(path, encode(side))
-    result = compare(*paired.sides, (str(paths[0]), str(paths[1])), request, paired.results)
+    result = compare(*paired.sides, (str(paths[0]), str(paths[1])), request, paired.results, paired.span_ids)
     result.proof_run_order, result.output_dir = paired.order, str(paths[0].parent)
     result.summary_path = str(paths[0].parent / "summary.md")
     result.before_status, result.after_status = (side.status for side in paired.sides)
@@ -101,15 +117,29 @@ def compare_variant(request: Request, output_dir: Path, progress: Progress = qui
         return _conclude(runner, output_dir, result, paired, {"run-order.json": order})
 
 
+def _harness(plan: Plan) -> Harness:
+    """The workload as it is in the working tree, with the helpers in its folder, and the component's settings."""
+    home, script = plan.component.path, plan.runner.file(plan.scenario)
+    files = [path for path in (home / FILE_NAME, script) if path and path.exists()]
+    folders = [name for name in WORKLOAD_FOLDERS if script and script.parent == home / name]
+    if folders and top_of(home):
+        listing = try_git(home, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *folders).stdout
+        files += [home / name for name in os.fsdecode(listing).split("\0")[:-1]]
+    commands = plan.component.file.scripts.get("trace") or []
+    return Harness(files, commands, plan.runner.files if plan.rig else [])
+
+
 @contextmanager
-def _at(plan: Plan, request: Request, target: str) -> Iterator[Plan]:
-    """The same plan, for the component at a path or at a git ref."""
-    with ExitStack() as stack:
-        home = plan.component.path
-        path = Path(target) if Path(target).is_dir() else stack.enter_context(worktree(home, resolve_ref(home, target)))
-        yield make_plan(
-            replace(request, path=path, component=plan.component.id if plan.rig else None, scenario=plan.scenario)
-        )
+def _plans_at(plan: Plan, request: Request, targets: Sequence[Target]) -> Iterator[list[Plan]]:
+    """The same plan, for the component at each target."""
+    component = plan.component.id if plan.rig else None
+    with open_sides(plan.component.path, targets, _harness(plan)) as sides:
+        plans = []
+        for side in sides:
+            own = make_plan(replace(request, path=side.folder, component=component, scenario=plan.scenario))
+            _check_scenario(own, side.target)
+            plans.append(replace(own, side=side))
+        yield plans
 
 
 def compare_targets(
@@ -117,22 +147,16 @@ def compare_targets(
 ) -> Comparison:
     plan = _paired_plan(request)
     folder = output_dir or new_folder(".homeboy/trace-compare", plan.scenario)
-    with (
-        _at(plan, request, baseline) as old,
-        _at(plan, request, candidate) as new,
-        series("trace", (old, new), progress) as runner,
-    ):
-        states = [checkout_state(each.component.path) for each in (old, new)]
+    targets = [find_target(plan.component.path, name) for name in (baseline, candidate)]
+    with _plans_at(plan, request, targets) as (old, new), series("trace", (old, new), progress) as runner:
         paths = (folder / "baseline.aggregate.json", folder / "candidate.aggregate.json")
         paired = runner.pairs((old, new), ("baseline", "candidate"))
         result = saved_comparison(paired, new.request, paths)
         result.before_target, result.after_target = baseline, candidate
-        result.before_git_sha, result.after_git_sha = (state.get("sha") for state in states)
-        result.caveats = [
-            f"{target} has uncommitted changes."
-            for target, state in zip((baseline, candidate), states, strict=True)
-            if state.get("dirty")
-        ]
+        result.before_git_sha, result.after_git_sha = (target.commit for target in targets)
+        result.caveats = [target.caveat for target in targets if target.caveat]
+        if new.side and not new.side.changed:
+            result.caveats.append("The sides differ in no file, since both have the working tree's workload.")
         return _conclude(
             runner, folder, result, paired, {"compare.pair.json": {"paired": paired.results, "run_order": paired.order}}
         )
@@ -154,22 +178,16 @@ def reduce_patch(
     folder = output_dir or new_folder(".homeboy/trace-reduce", plan.scenario)
     with ExitStack() as stack:
         if refs:
-            commits = [resolve_ref(plan.component.path, ref) for ref in refs]
-            plain = [
-                "--no-color",
-                "--no-ext-diff",
-                "--no-textconv",
-                "--no-renames",
-                "--no-relative",
-                "--src-prefix=a/",
-                "--dst-prefix=b/",
-            ]
-            patch = git(plan.component.path, "diff", "--binary", "--unified=3", *plain, *commits)
-            plan = stack.enter_context(_at(plan, request, commits[0]))
+            targets = [find_target(plan.component.path, ref) for ref in refs]
+            for target in (target for target in targets if target.folder):
+                raise InvalidError(f"reduce takes git refs, and {target.name} is a folder; git:. is the working tree")
+            plans = stack.enter_context(_plans_at(plan, request, targets))
+            plan, patch = plans[0], diff_sides([each.side for each in plans if each.side])
         else:
+            _check_scenario(plan, plan.component.id)
             patch = b"".join(read_patch(each.patch) for each in plan.overlays)
         if not (hunks := split_patch(patch)):
-            raise InvalidError("the change has no hunks")
+            raise InvalidError("the change has no hunks, apart from any in the workload itself")
         scratch = stack.enter_context(scratch_folder()) / "cut.patch"
         plan = replace(plan, overlays=[], variants={})
         runner = stack.enter_context(series("trace", [plan], quietly, patches=True))
@@ -215,7 +233,7 @@ def reduce_patch(
             result |= {
                 "status": "not-reproduced",
                 "exit_code": 1,
-                "sentence": "The change neither fails the scenario nor slows a span.",
+                "sentence": "The change neither fails the scenario nor makes a measure worse.",
             }
         runner.record.conclude(result["exit_code"], sentence=result["sentence"])
     return result

@@ -1,7 +1,6 @@
 """What a command line needs if it is to run elsewhere: which files, which variables, and how much of the machine."""
 
 import os
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 
 from twintrace.api.collecting import find_scenarios
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_scenario
+from twintrace.api.targets import named_paths
 from twintrace.browser.builds import is_git, resolve_build
 from twintrace.browser.project import find_recipe
 from twintrace.cluster.job_files import regular_files
@@ -25,7 +25,7 @@ from twintrace.model.project import MANIFEST as PROJECT
 from twintrace.model.scenario import Scenario
 from twintrace.workload.components import FILE_NAME, find_component
 
-_INPUTS = ("start_from", "adapter", "accepted", "storage_state", "har", "settings_json_file", "send")
+_INPUTS = ("start_from", "adapter", "accepted", "storage_state", "har", "settings_json_file", "assertion_files", "send")
 _OUTPUT_FILES = ("junit", "single_file", "output", "record_har")
 _NEW_FOLDERS_OF_A_TRACE = (".trace", ".homeboy/experiments", ".homeboy/trace-compare", ".homeboy/trace-reduce")
 _TRACE_OPERATIONS = ("list", "compare", "compare-variant", "matrix", "observe", "overlay-locks", "reduce")
@@ -41,9 +41,12 @@ class Invocation:
     options: Mapping[str, Any]
     """As parsed, by the names of the command's parameters."""
 
+    def values(self, *names: str) -> list[Any]:
+        given = (self.options.get(name) or () for name in names)
+        return [each for value in given for each in (value if isinstance(value, tuple) else (value,))]
+
     def paths(self, *names: str) -> list[Path]:
-        values = (self.options.get(name) or () for name in names)
-        return [Path(each) for value in values for each in (value if isinstance(value, tuple) else (value,))]
+        return list(map(Path, self.values(*names)))
 
     def scenarios(self) -> Iterator[Scenario]:
         """Whatever is wrong with the others is for the command itself to say."""
@@ -254,13 +257,14 @@ class Needs:
     def _for_bench(self) -> None:
         """An absolute path in a command is the runner's own, such as that of a program."""
         self._output(Path(".trace"), only_adds=True)
-        if top_of(Path.cwd()):
+        targets = self._invocation.paths("baseline_target", "candidate_target")
+        if targets:
+            for folder in filter(Path.is_dir, [Path(), *targets]):
+                self._checkout(folder)
+        elif top_of(Path.cwd()):
             self.parcel.add_checkout(Path.cwd(), history=False)
-        for command in filter(None, map(self._options.get, ("baseline", "candidate", "prepare"))):
-            words = shlex.shlex(command, posix=True, punctuation_chars=True)
-            words.whitespace_split = True
-            with suppress(ValueError):
-                for path in (Path(word.rpartition("=")[2]) for word in words):
-                    is_near = not path.is_absolute() and not Path.cwd().is_relative_to(absolute(path))
-                    if is_near and os.path.lexists(path):
-                        self.parcel.add(path)
+        for command in self._invocation.values("baseline", "candidate", "prepare", "build"):
+            for path in named_paths(command):
+                is_near = not path.is_absolute() and not Path.cwd().is_relative_to(absolute(path))
+                if is_near and os.path.lexists(path):
+                    self.parcel.add(path)

@@ -1,5 +1,6 @@
 """Installing, listing and checking rigs."""
 
+from twintrace.host.secrets import Secrets
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Json
 from twintrace.workload import checks, rig_install
@@ -25,7 +26,8 @@ def list_rigs() -> Json:
 
 
 def check_rig(identifier: str) -> Json:
-    steps = checks.check_rig(load_rig(identifier))
+    rig = load_rig(identifier)
+    steps = checks.mask_failures(checks.check_rig(rig), Secrets(rig.secret_names()))
     passed = all(step.passed for step in steps)
     outcome = {"success": passed, "status": "pass" if passed else "fail", "exit_code": 0 if passed else 2}
     return {"command": "rig.check", "rig_id": identifier, **outcome, "steps": steps}

@@ -10,10 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from twintrace.core.assertions import TemporalAssertion
 from twintrace.host.files import read_configuration, write_atomically
 from twintrace.host.git import checkout_state
 from twintrace.host.recorder import Recorder
 from twintrace.host.store import recorded
+from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Aggregate, AppliedOverlay, Json, RunOutput
 from twintrace.workload import listing, overlays
@@ -172,6 +174,17 @@ def read_settings(path: Path) -> Json:
     return read_configuration(path, dict)
 
 
+def read_assertions(path: Path) -> list[Json]:
+    """A list of temporal assertions, or an object that has one as `temporal_assertions`, as an envelope does."""
+    document = read_configuration(path, object)
+    listed = document.get("temporal_assertions", [document]) if isinstance(document, dict) else document
+    assertions = convert(listed, list[Json], str(path))
+    if not assertions:
+        raise InvalidError(f"{path} has no assertion")
+    convert([{"id": "", **each} for each in assertions], list[TemporalAssertion], str(path))
+    return assertions
+
+
 def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = lambda: False) -> Json:
     """Runs the request's probes and nothing else."""
     if not request.probes and not request.attach:
@@ -195,7 +208,10 @@ def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = la
             recorder.now(),
         )
         results, _ = envelope.finish(
-            Additions(recorder.events, recorder.epoch_ns, duration, plan.spans, verdicts, [], recorder.excess), folder
+            Additions(
+                recorder.events, recorder.epoch_ns, duration, plan.spans, verdicts, [], recorder.excess, plan.assertions
+            ),
+            folder,
         )
         runs.keep(plan, envelope, results, folder, kept)
         record.conclude(code := int(results.status != "pass"), artifacts=str(kept.parent))
@@ -209,4 +225,4 @@ def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = la
         "event_count": len(recorder.events),
         "artifact_path": str(kept / "trace.json"),
         "hints": [f"It was stopped: {recorder.excess}."] if recorder.excess else [],
-    }
+    } | ({"failure": results.failure} if results.failure else {})

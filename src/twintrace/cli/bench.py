@@ -11,6 +11,8 @@ from twintrace.api.timing import Rules
 from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import status_line
+from twintrace.cli.repeats import StrictCommand
+from twintrace.model.errors import InvalidError
 
 
 def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -45,9 +47,17 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
     return decorate
 
 
-@click.command(context_settings={"show_default": True})
-@click.argument("baseline")
-@click.argument("candidate")
+@click.command(cls=StrictCommand, context_settings={"show_default": True})
+@click.argument("baseline", metavar="COMMAND")
+@click.argument("candidate", metavar="[COMMAND]", required=False)
+@click.option(
+    "--baseline",
+    "--baseline-target",
+    "baseline_target",
+    metavar="PATH|git:REF",
+    help="Where the baseline's command runs.",
+)
+@click.option("--candidate", "candidate_target", metavar="PATH|git:REF", help="Where the candidate's command runs.")
 @click.option(
     "--span",
     "spans",
@@ -55,29 +65,44 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
     metavar="ID:FROM:TO",
     help="Also judge the time between two events: emitted ones, process.start or process.exit.",
 )
-@click.option("--prepare", metavar="COMMAND", help="Runs before each run, and is not timed.")
+@click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    metavar="NAME,...",
+    help="Which of wall, cpu and memory to judge, or none.  [default: all three]",
+)
+@click.option(
+    "--build", multiple=True, metavar="COMMAND", help="Runs once in each checkout. Two are one for each side."
+)
+@click.option(
+    "--prepare", multiple=True, metavar="COMMAND", help="Runs before each run, untimed. Two are one for each side."
+)
+@click.option("--ignore-failure", "-i", is_flag=True, help="Time a command even if it exits with another code than 0.")
 @click.option("--timeout", metavar="DURATION", default="1h", help="The longest that a run may take.")
 @rules_options(Rules())
 @printer_options
 def bench(
     baseline: str,
-    candidate: str,
-    spans: tuple[str, ...],
-    prepare: str | None,
+    candidate: str | None,
+    baseline_target: str | None,
+    candidate_target: str | None,
     timeout: str,
-    rules: Rules,
     printer: Printer,
+    **options: Any,
 ) -> None:
     """Say whether the second command is slower than the first.
 
-    Exits 1 if it is, and 2 if it seems so but that could not be settled.
+    With --baseline and --candidate, one command is enough: it is run in both. Exits 1 if the candidate takes more time,
+    processor time or memory, and 2 if it seems so but that could not be settled.
     """
 
     def work() -> object:
+        if bool(baseline_target) != bool(candidate_target):
+            raise InvalidError("--baseline and --candidate go together", "validation.missing_argument")
+        targets = (baseline_target, candidate_target) if baseline_target and candidate_target else None
         seconds = parse_duration(timeout, "--timeout", bare_unit="s")
         with status_line("Timing", 5) as show:
-            return timing.bench(
-                baseline, candidate, spans=spans, prepare=prepare, rules=rules, timeout=seconds, progress=show
-            )
+            return timing.bench(baseline, candidate, targets=targets, timeout=seconds, progress=show, **options)
 
     printer.perform(work)

@@ -9,11 +9,10 @@ from typing import Any, NoReturn
 import click
 import msgspec
 
-from twintrace.api.replacing import check_replaceable
+from twintrace.api.replacing import check_replaceable, save_output
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.report_options import PATH, junit_option, single_file_option
 from twintrace.core.display import harmless
-from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 
 Json = dict[str, Any]
@@ -53,6 +52,8 @@ class Printer(msgspec.Struct, frozen=True):
             self._fail(InvalidError(str(error), "internal.io_error"), operation)
         except InvalidError as error:
             self._fail(error, operation)
+        except MemoryError:
+            self._fail(InvalidError("there is not enough memory; allow twintrace more"), operation)
         code = (result.get("exit_code") if isinstance(result, dict) else getattr(result, "exit_code", 0)) or 0
         # A single trace, whose type is not imported since `activity` must start quickly.
         is_a_trace = hasattr(result, "payload")
@@ -82,8 +83,8 @@ class Printer(msgspec.Struct, frozen=True):
 
     def _save(self, envelope: Json) -> None:
         assert self.output
-        self.output.parent.mkdir(parents=True, exist_ok=True)
-        self.output.write_bytes(encode(envelope))
+        if not save_output(self.output, envelope):
+            echo(f"{self.output} is left as it was, since it holds results and this command has none.", error=True)
 
     def _print_text(self, result: object) -> None:
         from twintrace.api.reports import markdown

@@ -15,6 +15,7 @@ from twintrace.api.tracing import Request
 from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import gentle_interrupt, status_line
+from twintrace.cli.repeats import StrictCommand
 from twintrace.model.base import decode_configuration
 from twintrace.model.errors import InvalidError
 
@@ -22,14 +23,44 @@ Options = dict[str, Any]
 
 _PATH = click.Path(path_type=Path)
 _OPERATIONS = ("list", "compare", "compare-variant", "compare-bundle", "matrix", "observe", "overlay-locks", "reduce")
+_JUDGING_TWO_SIDES = ("compare", "compare-variant", "reduce")
+# Options that would change the verdict, and the operations that heed them. None is a run with no operation.
+_HEEDED_BY: dict[str, tuple[str | None, ...]] = {
+    **dict.fromkeys(("baseline_target", "candidate"), ("compare", "reduce", "compare-bundle")),
+    **dict.fromkeys(("focus_metrics", "measures"), _JUDGING_TWO_SIDES),
+    **dict.fromkeys(("baseline", "ratchet"), (None,)),
+    "metric_guardrails": ("compare", "compare-variant"),
+    "axis": ("matrix",),
+}
 
 
-def _pairs(texts: tuple[str, ...], option: str) -> Iterator[tuple[str, str]]:
+def _refuse_unheeded(operation: str | None, options: Options) -> None:
+    """An option that is dropped in silence lets a run pass that the user meant to be judged."""
+    spelling = {parameter.name: parameter.opts[0] for parameter in click.get_current_context().command.params}
+    for name, operations in _HEEDED_BY.items():
+        if options[name] and operation not in operations:
+            if name == "baseline" and options["candidate"]:
+                raise InvalidError("--baseline saves a baseline; the side before the change is --baseline-target")
+            meant = f"`trace {operations[0]}`" if operations[0] else "a run with no operation"
+            raise InvalidError(f"{spelling[name]} would do nothing here; it goes with {meant}")
+    if operation == "compare" and not (options["baseline_target"] or options["candidate"]):
+        for name in filter(options.__getitem__, ("measures", "assertions", "assertion_files")):
+            raise InvalidError(f"{spelling[name]} needs runs to judge, and two saved files have none")
+    if options["grep"] and not options["tail_log"]:
+        raise InvalidError("--grep would do nothing here; it goes with --tail-log")
+    if sum(map(options.__getitem__, ("baseline", "ratchet", "ignore_baseline"))) > 1:
+        raise InvalidError("give only one of --baseline, --ratchet and --ignore-baseline")
+
+
+def _pairs(texts: tuple[str, ...], option: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
     for text in texts:
         key, equals, value = text.partition("=")
         if not key or not equals:
             raise InvalidError(f"{option} `{text}` must be KEY=VALUE")
-        yield key, value
+        if pairs.setdefault(key, value) != value:
+            raise InvalidError(f"{option} {key} is given twice")
+    return pairs
 
 
 def _request(words: list[str], options: Options) -> Request:
@@ -43,7 +74,7 @@ def _request(words: list[str], options: Options) -> Request:
     typed: Options = {}
     for path in options["settings_json_file"]:
         typed |= tracing.read_settings(path)
-    for key, value in _pairs(options["setting_json"], "--setting-json"):
+    for key, value in _pairs(options["setting_json"], "--setting-json").items():
         typed[key] = decode_configuration(os.fsencode(value), object, f"--setting-json {key}")
     modes = [
         mode
@@ -57,10 +88,13 @@ def _request(words: list[str], options: Options) -> Request:
         {"type": "process.snapshot", "pattern": pattern, "interval_ms": interval}
         for pattern in options["watch_process"]
     ]
+    assertions = [each for path in options["assertion_files"] for each in tracing.read_assertions(path)]
+    assertions += [decode_configuration(os.fsencode(text), dict, "--assert") for text in options["assertions"]]
     worked_out: Options = dict(  # noqa: C408
         component=options["component"] or component,
         scenario=options["scenario"] or scenario,
-        settings=dict(_pairs(options["setting"], "--setting")),
+        settings=_pairs(options["setting"], "--setting"),
+        assertions=assertions,
         typed_settings=typed,
         probes=probes,
         timeout=parse_duration(options["timeout"], "--timeout", bare_unit="s"),
@@ -81,6 +115,7 @@ def _progress() -> Iterator[Callable[[str], None]]:
 
 
 def _perform(operation: str | None, words: list[str], options: Options) -> object:
+    _refuse_unheeded(operation, options)
     if operation == "overlay-locks":
         if words not in ([], ["list"]) and not (words == ["cleanup"] and options["stale"]):
             raise InvalidError("overlay-locks takes `list` or `cleanup --stale`")
@@ -100,16 +135,11 @@ def _perform(operation: str | None, words: list[str], options: Options) -> objec
         if operation is None:
             return tracing.trace_repeatedly(request, progress)
         if operation == "matrix":
-            given = list(_pairs(options["axis"], "--axis"))
-            axes = {name: [value.strip() for value in values.split(",")] for name, values in given}
+            given = _pairs(options["axis"], "--axis")
+            axes = {name: [value.strip() for value in values.split(",")] for name, values in given.items()}
             from twintrace.api.matrices import matrix
 
-            return matrix(
-                request,
-                axes if len(axes) == len(given) else _refuse("an --axis is given twice"),
-                options["output_dir"],
-                progress,
-            )
+            return matrix(request, axes, options["output_dir"], progress)
         return _compare(operation, words, request, options, progress)
 
 
@@ -143,7 +173,7 @@ def _compare(
     return comparing.compare_files(Path(words[0]), Path(words[1]), request)
 
 
-@click.command()
+@click.command(cls=StrictCommand)
 @click.argument("words", nargs=-1, metavar="[OPERATION] [COMPONENT] [SCENARIO]")
 @click.option("--component", help="In place of COMPONENT.")
 @click.option("--scenario", help="In place of SCENARIO, or of the profile's.")
@@ -158,6 +188,8 @@ def _compare(
 @click.option(
     "--phase", "phases", multiple=True, metavar="[LABEL:]KEY", help="An event to time from the --phase before it."
 )
+@click.option("--assert", "assertions", multiple=True, metavar="JSON", help="A temporal assertion to hold the run to.")
+@click.option("--assertions", "assertion_files", type=_PATH, multiple=True, help="A JSON file with a list of those.")
 @click.option("--phase-preset", help="A list of phases in the rig.")
 @click.option(
     "--attach",
@@ -178,7 +210,8 @@ def _compare(
 @click.option("--overlay", "overlays", multiple=True, metavar="PATCH", help="A patch to apply for the run.")
 @click.option("--variant", "variants", multiple=True, help="One of the rig's patches.")
 @click.option("--keep-overlay", is_flag=True, help="Leave the patches on.")
-@click.option("--build", metavar="COMMAND", help="Runs in the checkout before each run, and is not timed.")
+@click.option("--build", metavar="COMMAND", help="Runs once in each checkout, and again if a patch goes on or off.")
+@click.option("--prepare", metavar="COMMAND", help="Runs in the checkout before each run, and is not timed.")
 @click.option("--timeout", default="1h", show_default=True, help="The longest that a run may take.")
 @click.option("--repeat", "--runs", "repeat", type=int, help="How many runs, or pairs.  [default: 1, or until settled]")
 @click.option("--aggregate", type=click.Choice(["spans"]), help="Print the statistics of --repeat, even for one run.")
@@ -192,7 +225,18 @@ def _compare(
 )
 @click.option("--focus-span", "focus_spans", multiple=True, metavar="ID", help="Judge only these spans.")
 @click.option(
-    "--focus-metric", "focus_metrics", multiple=True, metavar="ID", help="A metric that a comparison judges too."
+    "--focus-metric",
+    "focus_metrics",
+    multiple=True,
+    metavar="ID[:higher|:lower]",
+    help="A metric that a comparison judges too, and its better direction.",
+)
+@click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    metavar="NAME,...",
+    help="Which of the workload's wall, cpu and memory a comparison judges, or none.  [default: cpu,memory]",
 )
 @click.option(
     "--metric-guardrail",
@@ -213,15 +257,13 @@ def _compare(
     "--regression-min-delta-ms",
     "min_delta_ms",
     type=Amount(0),
-    default=50,
-    show_default=True,
-    help="The least slowdown that fails, in milliseconds.",
+    help="The least slowdown that fails, in milliseconds.  [default: 50, or in pairs the timer's resolution]",
 )
 @click.option("--baseline", is_flag=True, help="Save this run as the scenario's baseline.")
 @click.option("--ratchet", is_flag=True, help="Lower the baseline where this run improves on it.")
 @click.option("--ignore-baseline", is_flag=True, help="Do not compare with the saved baseline.")
-@click.option("--baseline-target", metavar="PATH|REF", help="With compare or reduce: before the change.")
-@click.option("--candidate", metavar="PATH|REF", help="With compare or reduce: after the change.")
+@click.option("--baseline-target", metavar="PATH|git:REF", help="With compare or reduce: before the change.")
+@click.option("--candidate", metavar="PATH|git:REF", help="With compare or reduce: after the change.")
 @click.option(
     "--matrix",
     type=click.Choice(["none", "single", "cumulative"]),

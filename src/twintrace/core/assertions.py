@@ -1,16 +1,15 @@
 """The seven temporal assertions. Each takes time in line with its events: lists are capped, and counts are exact."""
 
-import json
 import re
 from bisect import bisect_left
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from twintrace.core.pairing import UnjudgeableError, answer_waits, find_identifying_field, group_names, match_ends
 from twintrace.core.selectors import Index, SelectorError, time_of
-from twintrace.core.spans import waits
 from twintrace.core.statistics import interpolated, tidy
 from twintrace.core.timeline import Event, Time
 
@@ -27,6 +26,11 @@ class AssertionResult(msgspec.Struct, omit_defaults=True):
     message: str | None = None
     details: Any = None
 
+    @property
+    def is_exercised(self) -> bool:
+        """False if it passed only because the events that it is about never happened."""
+        return not (self.status == "pass" and isinstance(self.details, dict) and self.details.get("exercised") is False)
+
 
 class _Finding(NamedTuple):
     holds: bool
@@ -34,10 +38,6 @@ class _Finding(NamedTuple):
     details: dict[str, Any]
     unseen: list[str] | None = None
     """The keys that had no event, if that left nothing to judge."""
-
-
-class _UnjudgeableError(ValueError):
-    pass
 
 
 def _kind(name: str) -> str:
@@ -57,7 +57,7 @@ class BaseAssertion(msgspec.Struct, tag_field="kind", tag=_kind, kw_only=True, f
         inputs = {name: value for name, value in msgspec.to_builtins(self).items() if name not in ("id", "message")}
         try:
             holds, message, details, unseen = self.judge(index)
-        except (SelectorError, _UnjudgeableError) as error:
+        except (SelectorError, UnjudgeableError) as error:
             return AssertionResult(self.id, "error", str(error), inputs)
         if unseen is not None:
             details |= {"exercised": False, "nearest_keys": index.nearest_keys(unseen)}
@@ -67,37 +67,6 @@ class BaseAssertion(msgspec.Struct, tag_field="kind", tag=_kind, kw_only=True, f
 
 def _quoted(keys: list[str]) -> str:
     return " or ".join(f"`{key}`" for key in keys)
-
-
-def _groups(events: list[Event], by: str) -> list[str | None]:
-    """Each event's `by` value as text. It is an error if none has one, which is most likely a misspelling."""
-    values = [event.data.get(by) for event in events]
-    groups = [value if type(value) is str else str(value) if type(value) is int else _text(value) for value in values]
-    if events and groups.count(None) == len(groups):
-        raise _UnjudgeableError(f"no `{events[0].key}` event has a data field `{by}`")
-    return groups
-
-
-def _text(value: object) -> str | None:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return json.dumps(value) if isinstance(value, bool | float) else None
-
-
-def answer_waits(index: Index, start: str, end: str, by: str | None) -> list[float | None]:
-    """For each start, the wait for its answer, or None."""
-    if not by:
-        found: list[float | None] = [*waits(index.times(start), index.times(end))]
-        return found + [None] * (len(index.times(start)) - len(found))
-    groups = _groups(index.select(start), by)
-    answers: dict[str | None, list[float]] = defaultdict(list)
-    for group, time in zip(_groups(index.select(end), by) if groups else (), index.times(end), strict=False):
-        answers[group].append(time)
-    answers.pop(None, None)
-    return [
-        times[bisect_left(times, time)] - time if (times := answers.get(group)) and times[-1] >= time else None
-        for group, time in zip(groups, index.times(start), strict=True)
-    ]
 
 
 class Count(BaseAssertion):
@@ -131,7 +100,7 @@ class MaxConcurrent(BaseAssertion):
 
     def judge(self, index: Index) -> _Finding:
         if len(self.track) != 2:
-            raise _UnjudgeableError(f"track must be a start and an end, but has {len(self.track)} keys")
+            raise UnjudgeableError(f"track must be a start and an end, but has {len(self.track)} keys")
         starts, ends = (Counter(index.times(key)) for key in self.track)
         running, peak, peak_time = 0, 0, None
         for time in sorted(starts.keys() | ends.keys()):
@@ -145,9 +114,22 @@ class MaxConcurrent(BaseAssertion):
                 running = max(0, running - ended + closing)
         verb = "exceeded" if peak > self.max else "stayed within"
         events = sorted((event for key in self.track for event in index.select(key)[:MOST_LISTED]), key=time_of)
-        details = {"max_observed": peak, "at_t_ms": peak_time, "events": events[:MOST_LISTED]}
+        details: dict[str, Any] = {"max_observed": peak, "at_t_ms": peak_time, "events": events[:MOST_LISTED]}
+        if peak > self.max and peak_time is not None:
+            details["open_at_peak"] = self._open_at(index, peak_time)[-MOST_LISTED:]
         message = f"max concurrency for `{self.track[0]}` {verb} {self.max}: observed {peak}"
         return _Finding(peak <= self.max, message, details, None if starts else self.track[:1])
+
+    def _open_at(self, index: Index, time: float) -> list[Event]:
+        """The starts that had not ended. An end closes the one whose data it repeats, or else the oldest."""
+        start, end = self.track
+        starts = index.select(start)
+        ends = match_ends(index, start, end, find_identifying_field(starts, index.select(end)))
+        return [
+            opened
+            for opened, closed in zip(starts, ends, strict=True)
+            if opened.t_ms == time or (opened.t_ms < time and (closed is None or closed.t_ms > time))
+        ]
 
 
 class NoOverlap(BaseAssertion):
@@ -158,7 +140,9 @@ class NoOverlap(BaseAssertion):
     def judge(self, index: Index) -> _Finding:
         matches = index.any_of(self.events)
         grouped = [
-            (event, group) for event, group in zip(matches, _groups(matches, self.by), strict=True) if group is not None
+            (event, group)
+            for event, group in zip(matches, group_names(matches, self.by), strict=True)
+            if group is not None
         ]
         recent: dict[str, deque[Event]] = {}
         overlaps: list[dict[str, Any]] = []
@@ -195,7 +179,7 @@ class Ordering(BaseAssertion):
     def judge(self, index: Index) -> _Finding:
         events = index.select(self.before)
         limit = float("inf") if self.within_ms is None else self.within_ms + 1e-9
-        answers = answer_waits(index, self.before, self.after, self.by)
+        answers = answer_waits(index, self.before, self.after, self.by, shared=True)
         violations = [event for event, wait in zip(events, answers, strict=True) if wait is None or wait > limit]
         within = "" if self.within_ms is None else f" within {self.within_ms}ms"
         message = f"{len(violations)} of {len(events)} `{self.before}` had no `{self.after}` after them{within}"

@@ -5,7 +5,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import compress
+from functools import cached_property
+from itertools import compress, count
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -128,6 +129,7 @@ class Index:
             self.by_key[f"{event.source}.{event.event}"].append(event)
         self._selected: dict[str, list[Event]] = {}
         self._times: dict[str, list[float]] = {}
+        self._places: dict[str, list[int]] = {}
         self._columns: dict[tuple[str, tuple[str, ...]], list[Any]] = {}
 
     def select(self, text: str) -> list[Event]:
@@ -152,6 +154,16 @@ class Index:
         if text not in self._times:
             self._times[text] = list(map(time_of, self.select(text)))
         return self._times[text]
+
+    def places(self, text: str) -> list[int]:
+        """Where the selected events stand in `events`, which settles the order of those with equal times."""
+        if text not in self._places:
+            self._places[text] = list(map(self._place_by_identity.__getitem__, map(id, self.select(text))))
+        return self._places[text]
+
+    @cached_property
+    def _place_by_identity(self) -> dict[int, int]:
+        return dict(zip(map(id, self.events), count()))
 
     def column(self, text: str, path: tuple[str, ...]) -> list[Any]:
         if (text, path) not in self._columns:

@@ -13,10 +13,14 @@ import msgspec
 
 from twintrace.core.limits import KEPT_OF_A_FLOOD
 from twintrace.core.timeline import Event
+from twintrace.host.memory import SHORTAGE, has_memory, require_memory, share_one_heap
 from twintrace.host.recorder import Lines, Recorder
 from twintrace.model import documents
 
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+# Upper bounds on the memory that a parsed line takes: for the event, and for each of its bytes.
+_BYTES_PER_EVENT, _BYTES_PER_BYTE = 600, 40
+_LINES_AT_A_TIME = 1000
 
 
 def parse_event_line(line: bytes, t_ms: float) -> Event | None:
@@ -59,6 +63,8 @@ def _data(text: bytes) -> dict[str, Any]:
 @contextmanager
 def event_pipe(path: Path, recorder: Recorder, on_fault: Callable[[str], None]) -> Iterator[list[Event]]:
     """A named pipe that anything can append lines to. The list is filled once the block has ended."""
+    share_one_heap()
+    require_memory()
     os.mkfifo(path)
     # Open for writing too, so that it never reads as ended between two writers.
     descriptor = os.open(path, os.O_RDWR)
@@ -71,6 +77,9 @@ def event_pipe(path: Path, recorder: Recorder, on_fault: Callable[[str], None]) 
             chunk = os.read(descriptor, 1 << 16)
             recorder.lines.extend(zip(repeat(recorder.now()), lines.feed(chunk)))
             recent = recent[-len(end) :] + chunk
+            # Only a full pipe can use much memory up before the program's watcher looks.
+            if len(chunk) > 1 << 15 and not recorder.excess and not has_memory():
+                recorder.excess = SHORTAGE
 
     reader = threading.Thread(target=read, daemon=True)
     reader.start()
@@ -84,9 +93,12 @@ def event_pipe(path: Path, recorder: Recorder, on_fault: Callable[[str], None]) 
     if recorder.excess:
         del recorder.lines[KEPT_OF_A_FLOOD:]
     last, fault = end.strip(), ""
-    for now, line in recorder.lines:
+    for number, (now, line) in enumerate(recorder.lines):
         if line == last:
             break
+        if not number % _LINES_AT_A_TIME:
+            batch = recorder.lines[number : number + _LINES_AT_A_TIME]
+            require_memory(sum(_BYTES_PER_EVENT + _BYTES_PER_BYTE * len(each) for _, each in batch))
         try:
             if event := parse_event_line(line, now):
                 events.append(event)

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import IO
@@ -14,13 +14,16 @@ from typing import IO
 import msgspec
 
 from twintrace.core.limits import KEPT_OUTPUT, MOST_OUTPUT, megabytes
+from twintrace.host.memory import SHORTAGE, has_memory
 from twintrace.host.processes import Child, adopt_orphans
 from twintrace.host.recorder import Recorder
 from twintrace.host.signals import uninterrupted
 
 _SECONDS_BETWEEN_LOOKS = 0.1
-# The shell that we start would report our own peak memory as its own, so the command runs in its child.
-_IN_GRANDCHILD = 'exec 3<&0; { read _ <&3; exec "$@" 3<&-; } & echo $! >"$0"'
+# A process that we start reports our own peak memory as its own, so the command runs in its child, which kills the
+# parent to become ours. It is not put in the background, where a shell would have it ignore SIGINT.
+_IN_GRANDCHILD = '(read pid _ </proc/self/stat; echo $pid >"$0"; kill -9 $$; read _; exec "$@" </dev/null); exit'
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Execution(msgspec.Struct, frozen=True):
@@ -53,19 +56,19 @@ def execute(
     recorder = recorder or Recorder()
     with ExitStack() as stack:
         stdout, stderr = (stack.enter_context(_nameless_file(scratch / name)) for name in (".stdout", ".stderr"))
-        apart = own_memory and adopt_orphans()
         began = time.perf_counter()
-        started = ["/bin/sh", "-c", _IN_GRANDCHILD, str(scratch / ".pid"), *command] if apart else command
-        child = Child(
-            started, cwd=cwd, environment=environment, stdin=PIPE if apart else DEVNULL, stdout=stdout, stderr=stderr
-        )
-        stack.callback(child.stop)
-        pid, opener = child.process.pid, child.process.stdin
-        if opener:
-            child.process.wait()
-            # That was only the launcher. Until the command has ended, it has not succeeded.
-            child.process.returncode = None
-            pid = int((scratch / ".pid").read_text())
+        with _adopting_orphans() if own_memory else nullcontext(False) as apart:
+            started = ["/bin/sh", "-c", _IN_GRANDCHILD, str(scratch / ".pid"), *command] if apart else command
+            stdin = PIPE if apart else DEVNULL
+            child = Child(started, cwd=cwd, environment=environment, stdin=stdin, stdout=stdout, stderr=stderr)
+            stack.callback(child.stop)
+            pid, opener = child.process.pid, child.process.stdin
+            if opener:
+                child.process.wait()
+                # That was only the launcher. Until the command has ended, it has not succeeded.
+                child.process.returncode = None
+                pid = int((scratch / ".pid").read_text())
+                (scratch / ".pid").unlink()
         expired, ended, deadline = threading.Event(), threading.Event(), time.monotonic() + timeout
 
         def watch() -> None:
@@ -74,6 +77,8 @@ def execute(
                     return
                 if _size(stdout) + _size(stderr) > MOST_OUTPUT:
                     recorder.excess = f"it printed more than the limit of {megabytes(MOST_OUTPUT)}"
+                elif not has_memory():
+                    recorder.excess = SHORTAGE
                 elif time.monotonic() >= deadline:
                     expired.set()
             for number in (signal.SIGTERM, signal.SIGKILL):
@@ -106,6 +111,20 @@ def execute(
             _tail(stderr),
             began,
         )
+
+
+@contextmanager
+def _adopting_orphans() -> Iterator[bool]:
+    """Only for the launch. A daemon of the command's that became ours would stay a zombie, and so seem to be alive."""
+    if not adopt_orphans():
+        yield False
+        return
+    import ctypes
+
+    try:
+        yield True
+    finally:
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 0, 0, 0, 0)
 
 
 @contextmanager

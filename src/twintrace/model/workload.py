@@ -5,8 +5,8 @@ from typing import Any, Literal
 import msgspec
 
 from twintrace.core.assertions import AssertionResult, Status
-from twintrace.core.paired import PairedResult
-from twintrace.core.spans import Number, SpanResult
+from twintrace.core.paired import PairedResult, Verdict
+from twintrace.core.spans import Number, Occurrences, SpanResult, span_statistics
 
 Json = dict[str, Any]
 
@@ -35,9 +35,14 @@ class Results(Shape, kw_only=True):
     metrics: Json = {}
 
     @property
-    def durations(self) -> dict[str, float]:
+    def measured_spans(self) -> list[SpanResult]:
+        """A run that went wrong has none."""
         spans = self.span_results if self.status != "error" else []
-        return {span.id: span.duration_ms for span in spans if span.status == "ok" and span.duration_ms is not None}
+        return [span for span in spans if span.status == "ok" and span.duration_ms is not None]
+
+    @property
+    def durations(self) -> dict[str, float]:
+        return {span.id: span.duration_ms or 0 for span in self.measured_spans}
 
     @property
     def numbers(self) -> dict[str, float]:
@@ -116,6 +121,7 @@ class Sample(Shape):
     run_index: int
     duration_ms: Number
     artifact_path: str
+    occurrences: Occurrences | None = None
 
 
 class SpanAggregate(Shape):
@@ -134,6 +140,25 @@ class SpanAggregate(Shape):
     max_artifact_path: str | None = None
     samples: list[Sample] = []
     metadata: Json | None = None
+    occurrences: dict[str, Number] = {}
+    """For a span that repeats within a run: the median, over the runs, of each of its statistics.
+
+    The other figures are of each run's nearest pair.
+    """
+
+    @property
+    def typical_ms(self) -> Number | None:
+        return self.occurrences.get("median", self.median_ms)
+
+    def lengths(self, statistic: str = "median") -> list[Number]:
+        """That statistic of each run's occurrences."""
+        runs = (span_statistics(sample.duration_ms, sample.occurrences) for sample in self.samples)
+        return [run[statistic] for run in runs if statistic in run]
+
+    @property
+    def runs_left_open(self) -> int:
+        """Those in which it started more often than it ended."""
+        return sum(bool(sample.occurrences and sample.occurrences.unanswered) for sample in self.samples)
 
 
 class MetricAggregate(Shape):
@@ -143,6 +168,10 @@ class MetricAggregate(Shape):
     median: float | None = None
     max: float | None = None
     samples: list[Json] = []
+
+    @property
+    def values(self) -> list[float]:
+        return [sample["value"] for sample in self.samples if type(sample.get("value")) in (int, float)]
 
 
 class Aggregate(Shape, kw_only=True):
@@ -174,6 +203,23 @@ class Aggregate(Shape, kw_only=True):
     baseline_comparison: Json | None = None
     hints: list[str] = []
     profile: Json | None = None
+    occurrences_recorded: bool = False
+    """Without it, a span that has no `occurrences` may have repeated all the same."""
+
+
+class UnpairedResult(Shape):
+    """One measure of two saved series. Each pair is before and after."""
+
+    id: str
+    unit: str
+    medians: tuple[Number, Number]
+    samples: tuple[list[Number], list[Number]]
+    higher_is_better: bool = False
+    span_id: str | None = None
+    verdict: Verdict | None = None
+    min_delta: float = 0
+    slow_runs: int = 0
+    """How many runs were far slower than any before, if the verdict rests on those."""
 
 
 class Comparison(Shape, kw_only=True):
@@ -190,6 +236,7 @@ class Comparison(Shape, kw_only=True):
     span_count: int
     spans: list[Json]
     paired: list[PairedResult] = []
+    unpaired: list[UnpairedResult] = []
     metrics: list[Json] = []
     classification_summaries: list[Json] = []
     focus_span_ids: list[str] = []
@@ -235,3 +282,6 @@ class Timing(Shape, kw_only=True):
     judged: list[str]
     measures: list[PairedResult]
     output_dir: str | None = None
+    caveats: list[str] = []
+    lead: str | None = None
+    """The measure that the sentence is about."""

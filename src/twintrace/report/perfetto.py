@@ -71,11 +71,14 @@ class _Process:
                 self._slice(self._track("actions", "Actions"), name, start.t_ms, end.t_ms, {})
 
     def add_spans(self, spans: Iterable[SpanResult]) -> None:
-        """Slices on one track must nest, and spans need not, so each has its own."""
+        """Slices on one track must nest, and spans need not, so each has its own. One that repeats is its median."""
         for span in spans:
-            if span.status == "ok" and span.from_t_ms is not None and span.to_t_ms is not None:
-                track = self._track("span", f"Span {span.id}")
-                self._slice(track, span.id, span.from_t_ms, span.to_t_ms, {"from": span.start, "to": span.to})
+            start, length = span.typical_from_t_ms, span.typical_ms
+            if span.status == "ok" and start is not None and length is not None:
+                details: dict[str, Any] = {"from": span.start, "to": span.to}
+                if span.occurrences:
+                    details["occurrences"] = span.occurrences
+                self._slice(self._track("span", f"Span {span.id}"), span.id, start, start + length, details)
 
     def add_events(self, timeline: list[Event]) -> None:
         tracks = {source: self._track("source", source) for source in dict.fromkeys(each.source for each in timeline)}
@@ -118,7 +121,9 @@ def render_workload(workload: Workload) -> bytes:
     end = max((event.t_ms for event in workload.timeline), default=0)
     for assertion in workload.assertions:
         if assertion.status in ("fail", "error"):
-            for time in [event.t_ms for event in listed_events(assertion.details)] or [end]:
+            details = assertion.details
+            at_fault = details.get("open_at_peak", details) if isinstance(details, dict) else details
+            for time in [event.t_ms for event in listed_events(at_fault)] or [end]:
                 process.mark(assertion.id, time, {"status": assertion.status, "message": assertion.message})
     process.add_spans(workload.span_results)
     process.add_events(workload.timeline)

@@ -1,6 +1,6 @@
 """Finds the events that an assertion is about."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,14 +10,14 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from twintrace.core import assertions
-from twintrace.core.assertions import MOST_LISTED, AssertionResult, answer_waits
+from twintrace.core.assertions import MOST_LISTED, AssertionResult
+from twintrace.core.pairing import match_ends
 from twintrace.core.selectors import Index, time_of
 from twintrace.core.timeline import Event
 from twintrace.model.trace_views import Evidence, Stretch
 from twintrace.model.workload import Json
 
 _KINDS = {kind.__struct_config__.tag: kind for kind in get_args(assertions.TemporalAssertion)}
-_ROUNDING_MS = 1e-6
 
 
 class _Found(NamedTuple):
@@ -61,10 +61,10 @@ def _culprits(details: Json, listed: list[Event], index: Index) -> _Found:
             return _Found(listed, "The events that there were, which are too few.")
         case assertions.ForbiddenEvent():
             return _Found(listed, "The forbidden events.")
-        case assertions.MaxConcurrent(track=[start, _]):
-            end = bisect_right(index.times(start), details["at_t_ms"])
-            starts = index.select(start)[max(0, end - details["max_observed"]) : end]
-            return _Found(starts[::-1], "The starts that led to the peak.")
+        case assertions.MaxConcurrent():
+            starts = list(listed_events(details["open_at_peak"]))[::-1]
+            stretches = tuple((event.t_ms, details["at_t_ms"]) for event in starts)
+            return _Found(starts, "The starts of what was open at the peak.", stretches)
         case assertions.NoOverlap():
             pairs = list(zip(listed[::2], listed[1::2], strict=True))
             stretches = tuple((first.t_ms, second.t_ms) for first, second in pairs)
@@ -87,19 +87,13 @@ def _slowest(assertion: assertions.LatencyBound, details: Json, index: Index) ->
     bounds = {50: assertion.p50_ms, 95: assertion.p95_ms, 99: assertion.p99_ms}
     broken = [bound for each, bound in bounds.items() if bound is not None and details[f"actual_p{each}_ms"] > bound]
     limit, end = min(broken, default=-1), index.events[-1].t_ms
-    waits = zip(
-        index.select(assertion.start), answer_waits(index, assertion.start, assertion.to, assertion.by), strict=True
+    answers = match_ends(index, assertion.start, assertion.to, assertion.by)
+    lengths = (
+        ((answer.t_ms if answer else end) - start.t_ms, start, answer or start)
+        for start, answer in zip(index.select(assertion.start), answers, strict=True)
     )
-    lengths = ((end - start.t_ms if wait is None else wait, start, wait is not None) for start, wait in waits)
     slowest = nlargest(MOST_LISTED, (each for each in lengths if each[0] > limit), key=lambda each: each[0])
-    events, times, by = [], index.times(assertion.to), assertion.by or ""
-    for length, start, is_answered in slowest:
-        time = start.t_ms + length
-        then = index.select(assertion.to)[
-            bisect_left(times, time - _ROUNDING_MS) : bisect_right(times, time + _ROUNDING_MS)
-        ]
-        answers = (each for each in then if not by or str(each.data.get(by)) == str(start.data.get(by)))
-        events += [start, next(answers, start) if is_answered else start]
+    events = [event for _, start, answer in slowest for event in (start, answer)]
     caption = f"The waits of over {limit:g} ms, from the slowest." if broken else "The events that had no answer."
     return _Found(events, caption, tuple((start.t_ms, start.t_ms + length) for length, start, _ in slowest))
 

@@ -55,7 +55,10 @@ def baseline(comparison: Json | None) -> list[ItemList]:
 
     if not comparison:
         return []
-    items = [item(row) for row in [*comparison["spans"], *comparison["assertions"]]]
+    # A span that repeats is shown by its statistics, and not by its nearest pair.
+    repeated = {row["span_id"] for row in comparison["occurrences"]}
+    spans = [row for row in comparison["spans"] if row["id"] not in repeated]
+    items = [item(row) for row in [*spans, *comparison["occurrences"], *comparison["assertions"]]]
     items += [
         Item(name=name, status=status)
         for change, status in (("removed", "no longer there"), ("new", "new"))

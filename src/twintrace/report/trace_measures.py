@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from twintrace.core.paired import PairedResult
+from twintrace.core.paired import PairedResult, verdict_in_words
+from twintrace.core.spans import statistic_name
 from twintrace.core.statistics import median
 from twintrace.core.words import counted
 from twintrace.model.trace_views import Distribution, Measurement, Ratio, Stretch
-from twintrace.model.workload import Aggregate, Comparison, Json, Timing
-from twintrace.report.trace_words import amount, shade_of
+from twintrace.model.workload import Aggregate, Comparison, Json, Timing, UnpairedResult
+from twintrace.report.trace_words import amount, sentence, shade_of
 
 _SIDES = ("Baseline", "Candidate")
 _ORDER = ("bad", "unsure", "good", "quiet")
@@ -29,26 +30,37 @@ def _margin(percent: float | None, least: float, baseline: float) -> Stretch | N
 
 def _margin_words(percent: float | None, least: float, unit: str) -> str:
     floor = f" or {amount(least, unit)}, whichever is more" if least else ""
-    return "" if percent is None else f" The margin is {percent:g}%{floor}."
+    return "" if percent is None else f"The margin is {percent:g}%{floor}."
 
 
-def _paired(result: PairedResult, unit: str, is_judged: bool = True) -> Measurement:
+def _paired_note(result: PairedResult, is_judged: bool) -> str:
+    notes = []
+    if result.samples:
+        higher = sum(candidate > baseline for baseline, candidate in result.samples)
+        notes.append(f"The candidate was higher in {higher} of {counted(result.pairs, 'pair')}.")
+    if result.higher_is_better:
+        notes.append("Higher is better.")
+    if result.remark:
+        notes.append(sentence(result.remark))
+    notes.append(_margin_words(result.threshold_percent, result.min_delta, result.unit))
+    if result.median_ratio is not None and not result.ratio_interval:
+        notes.append("An interval takes at least six pairs.")
+    if result.suspected and is_judged:
+        notes.append(f"The pairs ran out while it looked {verdict_in_words('slower', result.unit)}.")
+    return " ".join(filter(None, notes))
+
+
+def _paired(result: PairedResult, is_judged: bool = True) -> Measurement:
     medians = (result.baseline_median, result.candidate_median)
-    percent, least = result.threshold_percent, result.min_delta
-    higher = sum(candidate > baseline for baseline, candidate in result.samples)
-    note = f"The candidate was higher in {higher} of {counted(result.pairs, 'pair')}." * bool(result.samples)
-    note += _margin_words(percent, least, unit)
-    note += " An interval takes at least six pairs." * (result.median_ratio is not None and not result.ratio_interval)
-    note += " The pairs ran out while it looked slower." * (result.suspected and is_judged)
-    words = {} if unit == "ms" else {"slower": "higher", "faster": "lower"}
-    verdict = words.get(result.verdict, result.verdict)
+    percent, least, unit = result.threshold_percent, result.min_delta, result.unit
+    verdict = verdict_in_words(result.verdict, unit)
     aside = "not judged" if verdict == "inconclusive" else f"{verdict}, not judged"
     return Measurement(
         id=result.id,
         unit=unit,
         status=verdict if is_judged else aside,
         tone=shade_of(result.verdict) if is_judged else "quiet",
-        note=note.strip(),
+        note=_paired_note(result, is_judged),
         distributions=[
             distribution(name, [pair[side] for pair in result.samples], medians[side])
             for side, name in enumerate(_SIDES)
@@ -76,20 +88,28 @@ def _unpaired(name: str, unit: str, samples: Sequence[Sequence[float]], medians:
     )
 
 
-def _unpaired_span(row: Json, result: Comparison) -> Measurement:
-    name, before, after = row["id"], row.get("before_median_ms"), row.get("after_median_ms")
-    measure = _unpaired(name, "ms", result.unpaired_samples.get(name, ([], [])), (before, after))
-    if before is None or after is None:
+def _judged_unpaired(result: UnpairedResult, percent: float | None) -> Measurement:
+    measure = _unpaired(result.id, result.unit, result.samples, result.medians)
+    measure.status, measure.tone = verdict_in_words(result.verdict, result.unit), shade_of(result.verdict)
+    notes = ["Saved runs cannot be paired, so their medians are judged, with no interval."]
+    notes.append(_margin_words(percent, result.min_delta, result.unit))
+    if result.slow_runs:
+        notes.append(f"{counted(result.slow_runs, 'run')} took far longer than any before.")
+    measure.note = " ".join(notes)
+    if measure.ratio:
+        measure.ratio.margin = _margin(percent, result.min_delta, result.medians[0])
+    return measure
+
+
+def _unjudged_span(row: Json, result: Comparison) -> Measurement:
+    medians = [
+        row.get(f"{side}_occurrences", {}).get("median", row.get(f"{side}_median_ms")) for side in ("before", "after")
+    ]
+    measure = _unpaired(row["id"], "ms", result.unpaired_samples.get(row["id"], ([], [])), medians)
+    if None in medians:
         measure.status = "not measured"
-        sides = [side.lower() for side, middle in zip(_SIDES, (before, after), strict=True) if middle is None]
+        sides = [side.lower() for side, middle in zip(_SIDES, medians, strict=True) if middle is None]
         measure.note = f"No run of the {' or the '.join(sides)} had both of its events."
-    elif name in result.focus_span_ids:
-        measure.status = "slower" if f"`{name}` is slower" in result.reasons else "within margin"
-        measure.tone = shade_of(measure.status)
-        measure.note = "Saved runs cannot be paired, so their medians are judged, with no interval."
-        measure.note += _margin_words(result.threshold_percent, result.min_delta_ms, "ms")
-        if measure.ratio:
-            measure.ratio.margin = _margin(result.threshold_percent, result.min_delta_ms, before)
     return measure
 
 
@@ -104,19 +124,21 @@ def worst_first(measures: list[Measurement]) -> list[Measurement]:
 
 
 def compared(result: Comparison) -> list[Measurement]:
-    spans, paired = {row["id"] for row in result.spans}, {each.id for each in result.paired}
+    judged = [
+        *map(_paired, result.paired),
+        *(_judged_unpaired(each, result.threshold_percent) for each in result.unpaired),
+    ]
+    names = {each.id for each in judged}
     return worst_first(
-        [_paired(each, "ms" if each.id in spans else "") for each in result.paired]
-        + [_unpaired_span(row, result) for row in result.spans if row["id"] not in paired]
-        + [_unpaired_metric(row) for row in result.metrics if row["id"] not in paired]
+        judged
+        + [_unjudged_span(row, result) for row in result.spans if row["id"] not in names]
+        + [_unpaired_metric(row) for row in result.metrics if row["id"] not in names]
     )
 
 
 def timed(result: Timing) -> list[Measurement]:
     suspects_first = sorted(result.measures, key=lambda each: not each.suspected)
-    return worst_first(
-        [_paired(each, "MB" if each.id.endswith("_mb") else "ms", each.id in result.judged) for each in suspects_first]
-    )
+    return worst_first([_paired(each, each.id in result.judged) for each in suspects_first])
 
 
 def unjudged(name: str, unit: str, distributions: list[Distribution], note: str = "") -> Measurement:
@@ -126,6 +148,17 @@ def unjudged(name: str, unit: str, distributions: list[Distribution], note: str 
 def repeated(result: Aggregate) -> list[Measurement]:
     measures = []
     for span in result.spans:
+        if span.occurrences:
+            measures += [
+                unjudged(
+                    statistic_name(span.id, statistic),
+                    "ms",
+                    [distribution(counted(span.n, "run"), span.lengths(statistic), middle)],
+                    f"It repeats within a run. Each dot is the {statistic} of one run's occurrences.",
+                )
+                for statistic, middle in span.occurrences.items()
+            ]
+            continue
         figures = {"Least": span.min_ms, "p75": span.p75_ms, "p95": span.p95_ms, "most": span.max_ms}
         note = ", ".join(f"{name} {amount(value, 'ms')}" for name, value in figures.items() if value is not None)
         note += f" (run {span.max_run_index})." * bool(span.max_run_index)
@@ -133,6 +166,5 @@ def repeated(result: Aggregate) -> list[Measurement]:
         samples = [each.duration_ms for each in span.samples]
         measures.append(unjudged(span.id, "ms", [distribution(counted(span.n, "run"), samples, span.median_ms)], note))
     for metric in result.metrics:
-        values = [each["value"] for each in metric.samples]
-        measures.append(unjudged(metric.id, "", [distribution(counted(metric.n, "run"), values, metric.median)]))
+        measures.append(unjudged(metric.id, "", [distribution(counted(metric.n, "run"), metric.values, metric.median)]))
     return measures

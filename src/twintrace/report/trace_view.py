@@ -136,8 +136,8 @@ def _aggregate(result: Aggregate, read: Reader) -> TraceView:
     elif broken:
         words = f"the guardrail `{broken[0].label}` failed" + f": {broken[0].failure}" * bool(broken[0].failure)
     else:
-        longest = max((span for span in result.spans if span.n), key=lambda span: span.median_ms or 0, default=None)
-        took = f", and `{longest.id}` took {amount(longest.median_ms or 0, 'ms')} at the median" if longest else ""
+        longest = max((span for span in result.spans if span.n), key=lambda span: span.typical_ms or 0, default=None)
+        took = f", and `{longest.id}` took {amount(longest.typical_ms or 0, 'ms')} at the median" if longest else ""
         words = _worse(result.baseline_comparison) or f"{len(result.runs)} of {runs} passed{took}"
     view = _view([result.component, result.scenario_id], str(result.status), result.exit_code or 0, words)
     view.measures = measures.repeated(result)
@@ -160,14 +160,20 @@ def _change(measure: Measurement) -> str:
 
 
 def _comparison_words(result: Comparison, found: list[Measurement]) -> str:
-    if found and found[0].tone == "bad":
+    # The medians do not explain a verdict that rests on a few slow runs.
+    tails = {each.id for each in result.paired if each.tail} | {each.id for each in result.unpaired if each.slow_runs}
+    if found and found[0].tone == "bad" and found[0].id not in tails:
         others = sum(each.tone == "bad" for each in found) - 1
-        return _change(found[0]) + f", and {counted(others, 'other measure')} rose too" * bool(others)
+        return _change(found[0]) + (f", and {counted(others, 'other measure')} got worse too" if others else "")
     if result.reasons:
         return "; ".join(result.reasons)
-    if not found or found[0].tone == "quiet":
-        return "nothing failed, but no span was judged; to judge one, name it with --focus-span"
-    return f"nothing was found to be slower, and {_change(found[0])}"
+    # The scenario's own measures come before the processor time and memory that every run has.
+    own = [row["id"] for row in [*result.spans, *result.metrics]]
+    lead = min((each for each in found if each.tone != "quiet"), key=lambda each: each.id not in own, default=None)
+    if not lead:
+        return "nothing failed, but no span was judged"
+    remarks = [f"; {each.remark}" for each in result.paired if each.id == lead.id and each.remark]
+    return f"nothing was found to be slower, and {_change(lead)}{''.join(remarks)}"
 
 
 def _comparison(result: Comparison, read: Reader) -> TraceView:
@@ -201,13 +207,11 @@ def _comparison(result: Comparison, read: Reader) -> TraceView:
 
 def _timing(result: Timing) -> TraceView:
     found = measures.timed(result)
-    lead = next((each for each in found if each.status == result.verdict), None)
-    view = _view(
-        [result.command],
-        result.verdict,
-        result.exit_code,
-        f"the candidate's {_change(lead)}" if lead else result.sentence,
-    )
+    # The sentence has the medians' place where they would not explain the verdict.
+    is_plain = any(each.id == result.lead and not each.remark for each in result.measures)
+    words = next((f"the candidate's {_change(each)}" for each in found if is_plain and each.id == result.lead), "")
+    view = _view([result.command], result.verdict, result.exit_code, words or result.sentence)
+    view.listings = lists.notes(result.caveats)
     view.measures, view.sides = found, lists.facts({"Baseline": result.baseline, "Candidate": result.candidate})
     view.facts = lists.facts({"Files": result.output_dir})
     return view
@@ -238,7 +242,7 @@ def _matrix(result: Json, read: Reader) -> TraceView:
     for cell in cells:
         for span in msgspec.json.decode(read(cell["output_path"]) or b"{}", type=_Cell).span_summaries:
             spans[span.id].append(
-                measures.distribution(cell["label"], [] if span.duration_ms is None else [span.duration_ms])
+                measures.distribution(cell["label"], [] if span.typical_ms is None else [span.typical_ms])
             )
     view.measures = [measures.unjudged(name, "ms", each, "One run of each.") for name, each in spans.items()]
     if failed := next((cell for cell in cells if not cell["passed"]), None):

@@ -12,6 +12,7 @@ import msgspec
 from twintrace.core.assertions import AssertionResult
 from twintrace.core.selectors import Index, time_of, with_nested
 from twintrace.core.spans import SpanResult
+from twintrace.core.statistics import tidy
 from twintrace.core.timeline import Event
 from twintrace.model.trace_views import AssertionRow, EventColumns, EventKey, Shade, SpanBar, Stretch, Waterfall
 from twintrace.model.workload import Results
@@ -71,22 +72,24 @@ def _bar(span: SpanResult, is_regression: bool) -> SpanBar:
         return SpanBar(id=span.id, stretch=None, note=plain(f"Skipped: {why}."), is_regression=is_regression)
     notes = [f"From {span.start} to {span.to}."]
     if repeats := span.occurrences:
-        middle, most = amount(repeats.median_ms, "ms"), amount(repeats.max_ms, "ms")
-        notes.append(f"This is the shortest of {repeats.n:,}; the median is {middle}, and the longest {most}.")
+        least, most = amount(repeats.min_ms, "ms"), amount(repeats.max_ms, "ms")
+        notes.append(f"This is the median of {repeats.n:,}; the shortest took {least}, and the longest {most}.")
+        if repeats.unanswered:
+            notes.append(f"{repeats.unanswered:,} more never ended.")
     if span.uncertainty_ms is not None:
         notes.append(f"Its ends are on two clocks, so it may be off by {amount(span.uncertainty_ms, 'ms')}.")
     if is_regression:
         notes.append("It is slower than in the baseline.")
     # A runner that measures its own spans may give only their lengths.
-    start = span.from_t_ms or 0
-    stretch = Stretch(start=start, end=start + (span.duration_ms or 0) if span.to_t_ms is None else span.to_t_ms)
+    start = span.typical_from_t_ms or 0
+    stretch = Stretch(start=start, end=tidy(start + (span.typical_ms or 0)))
     return SpanBar(id=span.id, stretch=stretch, note=" ".join(notes), is_regression=is_regression)
 
 
 def _assertion(result: AssertionResult, index: Index) -> AssertionRow:
     details = result.details if isinstance(result.details, dict) else {}
     status, message, evidence = str(result.status), plain(result.message or ""), evidence_of(result, index)
-    if status == "pass" and details.get("exercised") is False:
+    if not result.is_exercised:
         status, message = "not exercised", message.removeprefix("not exercised: ")
         if isinstance(nearest := details.get("nearest_keys"), list) and nearest:
             evidence.caption = f"The nearest names are {', '.join(map(str, nearest))}."

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from twintrace.core.spans import STATISTICS
 from twintrace.core.statistics import median, median_duration, nearest_rank, tidy
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.workload import Aggregate, Guardrail, Json, MetricAggregate, Sample, SpanAggregate
@@ -16,16 +17,11 @@ def aggregate(plan: Plan, runs: list[Run], guardrails: list[Guardrail], group: s
     numbered = list(enumerate(runs, 1))
     metadata = plan.workload.trace_span_metadata
     ids = sorted({span.id for run in runs for span in run.results.span_results} | {span.id for span in plan.spans})
-    durations = [(index, run.results.durations, run.path) for index, run in numbered]
-    spans = [
-        _span(
-            name,
-            [Sample(index, found[name], path) for index, found, path in durations if name in found],
-            len(runs),
-            metadata.get(name),
-        )
-        for name in ids
-    ]
+    samples: dict[str, list[Sample]] = defaultdict(list)
+    for index, run in numbered:
+        for found in run.results.measured_spans:
+            samples[found.id].append(Sample(index, found.duration_ms or 0, run.path, found.occurrences))
+    spans = [_span(name, samples[name], len(runs), metadata.get(name)) for name in ids]
     values: dict[str, list[Json]] = defaultdict(list)
     for index, run in numbered:
         for name, value in run.results.numbers.items():
@@ -56,6 +52,7 @@ def aggregate(plan: Plan, runs: list[Run], guardrails: list[Guardrail], group: s
         classification_summaries=_classifications(spans),
         unmatched_span_metadata_ids=sorted(metadata.keys() - set(ids)),
         profile=plan.secrets.value(plan.profile),
+        occurrences_recorded=True,
     )
 
 
@@ -95,6 +92,9 @@ def _span(name: str, samples: list[Sample], runs: int, metadata: Json | None) ->
             nearest_rank(ordered, percent) if len(ordered) >= least else None
             for percent, least in ((75, 4), (90, 10), (95, 20))
         )
+    if any(sample.occurrences for sample in samples):
+        lengths = {statistic: sorted(span.lengths(statistic)) for statistic in STATISTICS}
+        span.occurrences = {statistic: median_duration(each) for statistic, each in lengths.items() if each}
     return span
 
 

@@ -9,9 +9,11 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
 from twintrace.core.limits import MOST_OUTPUT, megabytes
 from twintrace.host.guards import Guard
+from twintrace.host.secrets import Secrets
 from twintrace.host.signals import uninterrupted
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError
@@ -21,6 +23,28 @@ from twintrace.workload.rigs import Rig
 
 _CONNECTING_SECONDS = 10
 _SECONDS_BETWEEN_LOOKS = 0.1
+_SCRIPT_VARIABLE = "TWINTRACE_SCRIPT"
+
+
+def hide_script(script: str) -> tuple[str, dict[str, str]]:
+    """What to give `sh -c` in place of a script, and the variable that carries it.
+
+    A script may have a rig's `${env.TOKEN}` written into it, and `ps` shows a process's arguments to every user.
+    """
+    return f'eval "unset {_SCRIPT_VARIABLE}; ${_SCRIPT_VARIABLE}"', {_SCRIPT_VARIABLE: script}
+
+
+class Place(NamedTuple):
+    """Where a check's command runs and its relative paths start, and with what variables."""
+
+    cwd: Path | None = None
+    environment: Mapping[str, str] | None = None
+
+    def path(self, text: str) -> Path:
+        return Path(self.cwd or "", text)
+
+
+HERE = Place()
 
 
 def shell(command: str, cwd: Path | None = None, environment: Mapping[str, str] | None = None) -> tuple[int, str]:
@@ -29,7 +53,8 @@ def shell(command: str, cwd: Path | None = None, environment: Mapping[str, str] 
 
     # It stays in our session, since `sudo` needs the terminal.
     with tempfile.TemporaryFile() as log, Guard() as guard:
-        variables, ended = {**os.environ, **(environment or {}), **guard.mark}, threading.Event()
+        stand_in, script = hide_script(command)
+        variables, ended = {**os.environ, **(environment or {}), **guard.mark, **script}, threading.Event()
 
         def stop_a_flood() -> None:
             while not ended.wait(_SECONDS_BETWEEN_LOOKS):
@@ -47,7 +72,12 @@ def shell(command: str, cwd: Path | None = None, environment: Mapping[str, str] 
         with ExitStack() as stack:
             with uninterrupted():
                 process = subprocess.Popen(
-                    ["/bin/sh", "-c", command], cwd=cwd, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                    ["/bin/sh", "-c", stand_in],
+                    cwd=cwd,
+                    env=variables,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
                 )
                 watcher.start()
                 stack.callback(finish)
@@ -58,13 +88,21 @@ def shell(command: str, cwd: Path | None = None, environment: Mapping[str, str] 
         return code, "\n".join(log.read().decode(errors="replace").splitlines()[-10:])
 
 
-def run_checks(rig: Rig, checks: Iterable[Check], source: str, unnamed: str = "guardrail") -> list[Guardrail]:
+def run_checks(
+    rig: Rig, checks: Iterable[Check], source: str, unnamed: str = "guardrail", place: Place = HERE
+) -> list[Guardrail]:
     results = []
     for number, check in enumerate(checks, 1):
-        failure = _failure(rig, check)
+        failure = _failure(rig, check, place)
         failure = f"{failure}; {check.remediation}" if failure and check.remediation else failure
         label = check.label or f"{unnamed}-{number}"
         results.append(Guardrail(label, source, not failure, "fail" if failure else "pass", failure))
+    return results
+
+
+def mask_failures(results: list[Guardrail], secrets: Secrets) -> list[Guardrail]:
+    for result in results:
+        result.failure = result.failure and secrets.text(result.failure)
     return results
 
 
@@ -79,9 +117,9 @@ def check_rig(rig: Rig, groups: set[str] | None = None) -> list[Guardrail]:
     return run_checks(rig, steps, f"rig:{rig.id}", "check")
 
 
-def _failure(rig: Rig, check: Check) -> str | None:
+def _failure(rig: Rig, check: Check, place: Place) -> str | None:
     if check.kind == "requirement":
-        return _unmet(rig, check)
+        return _unmet(rig, check, place)
     asked = [check.http, check.command, check.file, check.any_file_exists, check.newer_than]
     if sum(map(bool, asked)) != 1:
         raise InvalidError(
@@ -91,14 +129,14 @@ def _failure(rig: Rig, check: Check) -> str | None:
     if check.http:
         return _wrong_answer(rig.expand(check.http), check.expect_status)
     if check.command:
-        code, output = shell(rig.expand(check.command))
+        code, output = shell(rig.expand(check.command), *place)
         return (
             None
             if code == check.expect_exit
             else f"`{check.command}` exited with {code}, not {check.expect_exit}: {output}".rstrip(": ")
         )
     if check.newer_than:
-        left, right = (_time_of(rig, check.newer_than.get(side, {})) for side in ("left", "right"))
+        left, right = (_time_of(rig, check.newer_than.get(side, {}), place) for side in ("left", "right"))
         # With no such process running, nothing is stale.
         is_idle = left is None and "process_start" in check.newer_than.get("left", {})
         return (
@@ -106,20 +144,20 @@ def _failure(rig: Rig, check: Check) -> str | None:
             if is_idle or (left and right and left > right)
             else f"left is not newer than right in {check.newer_than}"
         )
-    paths = [Path(rig.expand(name)) for name in check.any_file_exists or [str(check.file)]]
+    paths = [place.path(rig.expand(name)) for name in check.any_file_exists or [str(check.file)]]
     if not any(path.exists() for path in paths):
         return f"{' and '.join(map(str, paths))} does not exist"
     lacks = check.contains and not (paths[0].is_file() and check.contains.encode() in paths[0].read_bytes())
     return f'{paths[0]} does not contain "{check.contains}"' if lacks else None
 
 
-def _unmet(rig: Rig, check: Check) -> str | None:
+def _unmet(rig: Rig, check: Check, place: Place) -> str | None:
     for name, noun, test in (
         (check.path, "path", Path.exists),
         (check.file, "file", Path.is_file),
         (check.dir, "folder", Path.is_dir),
     ):
-        if name and not test(Path(rig.expand(name))):
+        if name and not test(place.path(rig.expand(name))):
             return f"there is no {noun} {rig.expand(name)}"
     if check.executable and not shutil.which(rig.expand(check.executable)):
         return f"there is no program {check.executable}"
@@ -147,9 +185,9 @@ def _wrong_answer(url: str, expected: int) -> str | None:
             time.sleep(0.1)
 
 
-def _time_of(rig: Rig, side: Json) -> float | None:
+def _time_of(rig: Rig, side: Json, place: Place) -> float | None:
     if "file_mtime" in side:
-        path = Path(rig.expand(str(side["file_mtime"])))
+        path = place.path(rig.expand(str(side["file_mtime"])))
         return path.stat().st_mtime if path.exists() else None
     from twintrace.workload.probes.polling import matching_processes
 

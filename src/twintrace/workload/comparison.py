@@ -2,16 +2,17 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from twintrace.core import paired
-from twintrace.core.paired import PairedResult
+from twintrace.core.paired import PairedResult, verdict_in_words
 from twintrace.core.statistics import tidy
 from twintrace.model.errors import InvalidError, known
-from twintrace.model.workload import Aggregate, Comparison, Json, MetricAggregate, SpanAggregate
+from twintrace.model.workload import Aggregate, Comparison, Json, MetricAggregate, SpanAggregate, UnpairedResult
 from twintrace.workload.aggregate import check_focus
+from twintrace.workload.measures import PROCESS_MEASURES, Focus
 from twintrace.workload.request import Request
+from twintrace.workload.saved_series import judge_saved_series
 
 _POLICIES = {
     "required": ("present",),
@@ -45,10 +46,6 @@ def percent_change(before: float, after: float) -> float | None:
     return tidy((after - before) / before * 100) if before else None if after else 0.0
 
 
-def is_slower(before: float, after: float, request: Request) -> bool:
-    return after - before > request.min_delta_ms and (percent_change(before, after) or 0) > request.threshold_percent
-
-
 def _without_nulls(row: Json) -> Json:
     return {name: value for name, value in row.items() if value is not None}
 
@@ -71,11 +68,14 @@ def _span_row(name: str, before: SpanAggregate | None, after: SpanAggregate | No
     row: Json = {"id": name} | _both(before, after, "n", "median_ms", "avg_ms", "failures")
     for statistic in ("median", "avg"):
         row |= _delta(row[f"before_{statistic}_ms"], row[f"after_{statistic}_ms"], f"{statistic}_delta", "_ms")
+    for side, span in (("before", before), ("after", after)):
+        if span and span.occurrences:
+            row[f"{side}_occurrences"] = span.occurrences
     return _without_nulls(row)
 
 
-def _durations(span: SpanAggregate | None) -> list[float]:
-    return [sample.duration_ms for sample in span.samples] if span else []
+def _lengths(span: SpanAggregate | None) -> list[float]:
+    return span.lengths() if span else []
 
 
 def _metric_row(name: str, before: MetricAggregate | None, after: MetricAggregate | None) -> Json:
@@ -114,7 +114,9 @@ def compare(
     paths: tuple[str, str],
     request: Request,
     pairs: list[PairedResult] | None = None,
+    span_ids: Mapping[str, str] | None = None,
 ) -> Comparison:
+    """`pairs` are the judged results if the sides were run in pairs, and `span_ids` gives the span of each."""
     old, new = _by_id(before.spans), _by_id(after.spans)
     rows = [_span_row(name, old.get(name), new.get(name)) for name in old | new]
     rows.sort(
@@ -130,51 +132,55 @@ def compare(
         name: _metric_row(name, old_metrics.get(name), new_metrics.get(name))
         for name in sorted(old_metrics | new_metrics)
     }
-    focus = list(request.focus_spans)
+    focus = Focus.of(request)
     has_run = not (before.failure_count and before.failure_count == before.run_count)
     if has_run:
-        check_focus(focus, {name for name, span in old.items() if span.n})
-        check_focus(list(request.focus_metrics), set(old_metrics), "--focus-metric")
-    judged = [
-        row for row in rows if row["id"] in focus or (pairs is not None and not focus and not request.focus_metrics)
-    ]
-
-    if pairs is None:
-        slower = [
-            row["id"]
-            for row in judged
-            if "median_delta_ms" in row and is_slower(row["before_median_ms"], row["after_median_ms"], request)
-        ]
-    else:
-        slower = [each.id for each in pairs if each.verdict == "slower"]
-    lost = [
-        row["id"]
-        for row in judged
-        if row.get("before_n")
-        and (not row.get("after_n") or _failure_share(row, "after") > _failure_share(row, "before"))
-    ]
-    lost += [name for name in request.focus_metrics if name not in new_metrics]
+        check_focus(list(focus.spans), {name for name, span in old.items() if span.n})
+        check_focus(list(focus.metrics), set(old_metrics), "--focus-metric")
+    judged = [row for row in rows if focus.has_span(row["id"])]
+    unpaired = judge_saved_series(before, after, request) if pairs is None else []
+    results: Sequence[PairedResult | UnpairedResult] = pairs or unpaired
+    worse = [each for each in results if each.verdict == "slower"]
+    span_of = span_ids or {each.id: each.span_id for each in unpaired if each.span_id}
+    slower = {span_of[each.id] for each in worse if each.id in span_of}
+    # What every run has does not show that the scenario measured anything, unless the user chose it.
+    is_judged = any(each.id not in PROCESS_MEASURES or each.id in span_of or request.measures for each in results)
+    is_related = is_judged or pairs is not None or bool(focus.spans or focus.metrics)
+    lost = [row["id"] for row in judged if is_related and _is_lost(row, is_counted=pairs is None and bool(focus.spans))]
+    lost_metrics = [name for name in old_metrics if focus.direction(name) is not None and name not in new_metrics]
     guards = [
         _guard(each, metrics.get(each.metric, {})) for each in map(parse_metric_guardrail, request.metric_guardrails)
     ]
     guardrails = before.guardrails + after.guardrails
-    reasons = [f"`{name}` is slower" for name in slower] + [
-        f"`{name}` is measured less often than before" for name in lost
-    ]
+    reasons = [f"`{each.id}` is {_worse(each)}{_remark(each)}" for each in worse]
+    reasons += [f"`{name}` is measured less often than before" for name in lost + lost_metrics if is_related]
+    if pairs is None and before.occurrences_recorded:
+        reasons += [
+            f"`{name}` has starts that never end, and had none before"
+            for name in filter(focus.has_span, old)
+            if name in new
+            and old[name].n
+            and not old[name].runs_left_open
+            and new[name].runs_left_open == new[name].n > 0
+        ]
     reasons += [each["failure"] for each in guards if not each["passed"]]
     reasons += [f"the guardrail {each.label} failed" for each in guardrails if not each.passed]
-    if pairs is not None:
-        reasons += [
-            f"{each.failure_count} of the {side}'s runs failed"
-            for side, each in (("baseline", before), ("candidate", after))
-            if each.failure_count
-        ]
-    elif (after.failure_count or 0) > (before.failure_count or 0):
-        reasons.append(f"{after.failure_count} runs failed, against {before.failure_count or 0} before")
-    code = 1 if reasons else paired.exit_code(pairs or [])
-    reasons += [f"`{each.id}` may be slower, but the pairs ran out" for each in pairs or () if each.suspected]
-    if not code and pairs == [] and not guards and not guardrails:
-        code, reasons = 2, ["no span was measured on both sides, so nothing was compared; give --span or --phase"]
+    reasons += _failed_runs(before, after, is_paired=pairs is not None)
+    doubts = [
+        f"`{each.id}` may be {_worse(each)}, but the pairs ran out{_remark(each)}"
+        for each in pairs or ()
+        if each.suspected
+    ]
+    doubts += [
+        f"`{each.id}` may be {_worse(each)}, but its runs scatter too much to tell; save more of them"
+        for each in unpaired
+        if each.verdict == "inconclusive"
+    ]
+    # Guardrails that have just been run on both sides are a comparison of a kind. Saved ones are not.
+    if not (reasons or is_judged or guards or (guardrails and pairs is not None)):
+        doubts.append("no span was measured on both sides, so nothing was compared; give --span or --phase")
+    code = 1 if reasons else 2 if doubts else 0
+    caveats = [] if pairs is not None else _age_caveats(before, after, paths)
 
     classes = [{each["classification"]: each for each in side.classification_summaries} for side in (before, after)]
     broken_guards, broken = sum(not each["passed"] for each in guards), sum(not each.passed for each in guardrails)
@@ -182,36 +188,75 @@ def compare(
         command="trace.compare.spans",
         status="pass" if code == 0 else "fail" if code == 1 else "inconclusive",
         exit_code=code,
-        reasons=reasons,
+        reasons=reasons + doubts,
+        caveats=caveats,
         before_path=paths[0],
         after_path=paths[1],
         **_both(before, after, "component", "scenario_id", "guardrails"),
         after_overlays=after.overlays,
         threshold_percent=request.threshold_percent,
-        min_delta_ms=request.min_delta_ms,
+        min_delta_ms=request.unpaired_min_delta_ms if pairs is None else request.min_delta_ms or 0,
         unpaired_samples={
-            name: (_durations(old.get(name)), _durations(new.get(name)))
+            name: (_lengths(old.get(name)), _lengths(new.get(name)))
             for name in old | new
             if all(each.id != name for each in pairs or ())
         },
         span_count=len(rows),
         spans=rows,
         paired=pairs or [],
+        unpaired=unpaired,
         metrics=list(metrics.values()),
         classification_summaries=[_class_row(name, *classes) for name in sorted(classes[0] | classes[1])],
-        focus_span_ids=focus,
-        focus_spans=judged if focus else [],
-        focus_status=_status(len(slower + lost), focus),
+        focus_span_ids=list(focus.spans),
+        focus_spans=judged if focus.spans else [],
+        focus_status=_status(len(slower) + len(lost), focus.spans),
         focus_regression_count=len({*slower, *(name for name in lost if name not in new or not new[name].n)})
-        if focus
+        if focus.spans
         else 0,
-        focus_failure_count=len(lost) if focus else 0,
+        focus_failure_count=len(lost) if focus.spans else 0,
         guardrail_failure_count=broken,
         guardrail_status=_status(broken, guardrails),
         metric_guardrails=guards,
         metric_guardrail_failure_count=broken_guards,
         metric_guardrail_status=_status(broken_guards, guards),
     )
+
+
+def _worse(result: PairedResult | UnpairedResult) -> str:
+    return verdict_in_words("slower", result.unit)
+
+
+def _remark(result: PairedResult | UnpairedResult) -> str:
+    """For a verdict that the medians do not explain."""
+    if isinstance(result, PairedResult):
+        return f": {result.remark}" if result.tail else ""
+    return f": {result.slow_runs} runs took far longer than any before" if result.slow_runs else ""
+
+
+def _is_lost(row: Json, *, is_counted: bool) -> bool:
+    """A span that is missed now and then is missed more often on one side by chance, so that counts only if asked."""
+    if not row.get("before_n"):
+        return False
+    return not row.get("after_n") or (is_counted and _failure_share(row, "after") > _failure_share(row, "before"))
+
+
+def _failed_runs(before: Aggregate, after: Aggregate, *, is_paired: bool) -> list[str]:
+    if is_paired:
+        sides = (("baseline", before), ("candidate", after))
+        return [f"{each.failure_count} of the {side}'s runs failed" for side, each in sides if each.failure_count]
+    if (after.failure_count or 0) > (before.failure_count or 0):
+        return [f"{after.failure_count} runs failed, against {before.failure_count or 0} before"]
+    return []
+
+
+def _age_caveats(before: Aggregate, after: Aggregate, paths: tuple[str, str]) -> list[str]:
+    if not any(span.occurrences for side in (before, after) for span in side.spans):
+        return []
+    return [
+        f"{path} has only the nearest pair of each span that repeats, so only that was compared. Save it again."
+        for path, side in zip(paths, (before, after), strict=True)
+        if not side.occurrences_recorded
+    ]
 
 
 def _failure_share(row: Json, side: str) -> float:

@@ -12,16 +12,19 @@ from msgspec import Raw
 from twintrace.core.assertions import AssertionResult, Status, TemporalAssertion
 from twintrace.core.limits import LARGEST_ENVELOPE_READ_STRICTLY, LARGEST_MEASURE, SAVED_LIMIT
 from twintrace.core.selectors import Index, with_nested
-from twintrace.core.spans import SpanDefinition, SpanResult, measure_spans, merged
+from twintrace.core.spans import SpanDefinition, SpanResult, find_slip, measure_spans, merged
 from twintrace.core.statistics import tidy
 from twintrace.core.timeline import Event, Time
 from twintrace.host.files import read_bytes
+from twintrace.host.memory import require_memory
 from twintrace.model.base import decode
 from twintrace.model.documents import as_utf8, check_structure, leaves
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Artifact, Json, Results
 
 _SEVERITY: list[Status] = ["pass", "fail", "error"]
+# Upper bounds, as measured, on the memory for each object or list that is read and for each event that is judged.
+_BYTES_PER_CONTAINER, _BYTES_PER_EVENT = 250, 500
 
 
 class _Written(Results, kw_only=True):
@@ -42,6 +45,8 @@ class Additions(msgspec.Struct, frozen=True):
     artifacts: list[Artifact]
     error: str | None
     """Why the run proves nothing, even if the envelope says that it passed."""
+    temporal_assertions: list[TemporalAssertion] = []
+    """Those of the request, which replace the envelope's of the same id."""
 
 
 def _place_of(member: Raw, content: bytes) -> tuple[int, int]:
@@ -54,6 +59,7 @@ def _place_of(member: Raw, content: bytes) -> tuple[int, int]:
 
 class Envelope:
     def __init__(self, content: bytes, place: str) -> None:
+        require_memory(3 * len(content) + _BYTES_PER_CONTAINER * (content.count(b"{") + content.count(b"[")))
         try:
             self._read(content, place)
         except InvalidError as error:
@@ -84,12 +90,17 @@ class Envelope:
         return cls(read_bytes(path, SAVED_LIMIT), f"the results file {path}")
 
     @property
+    def temporal_ids(self) -> list[str]:
+        return [each.id for each in self._written.temporal_assertions]
+
+    @property
     def status(self) -> Status:
         return self._written.status
 
     def finish(self, ours: Additions, run: Path) -> tuple[Results, str | None]:
         """Also gives the key of the latest event."""
         written = self._written
+        require_memory(_BYTES_PER_EVENT * (len(written.timeline) + len(ours.events)))
         self._align(ours.epoch_ns)
         self._append("timeline", ours.events)
         events = written.timeline + ours.events
@@ -100,7 +111,14 @@ class Envelope:
             self._note_uncertainty(index, ours)
             self.members |= {"span_definitions": definitions, "span_results": written.span_results}
         missing = [each.path for each in written.artifacts if not locate(each.path, run)]
-        added = [*(assertion.evaluate(index) for assertion in written.temporal_assertions), *ours.assertions]
+        replaced = {each.id for each in ours.temporal_assertions}
+        temporal = [each for each in written.temporal_assertions if each.id not in replaced] + ours.temporal_assertions
+        added = [*(assertion.evaluate(index) for assertion in temporal), *ours.assertions]
+        added += [
+            AssertionResult(f"trace_span_valid:{span.id}", "error", slip)
+            for span in definitions
+            if (slip := find_slip(index, span))
+        ]
         added += [
             AssertionResult(
                 f"trace_artifact_exists:{path}",
@@ -115,10 +133,11 @@ class Envelope:
         self._append("artifacts", ours.artifacts)
         assertions = written.assertions + added
         worst = max(assertions, key=lambda each: _SEVERITY.index(each.status), default=None)
-        statuses: list[Status] = [written.status, worst.status if worst else "pass", "error" if ours.error else "pass"]
+        error = ours.error or (_nothing_judged(assertions) if written.status == "pass" else None)
+        statuses: list[Status] = [written.status, worst.status if worst else "pass", "error" if error else "pass"]
         status = _SEVERITY[max(map(_SEVERITY.index, statuses))]
         broken = f"assertion {worst.id}: {worst.message or worst.status}" if worst and worst.status != "pass" else None
-        failure = ours.error or written.failure or broken
+        failure = error or written.failure or broken
         self.members |= {"status": status} | ({"failure": failure} if failure else {})
         fields = {name: getattr(written, name) for name in Results.__struct_fields__}
         fields |= {
@@ -164,6 +183,14 @@ class Envelope:
         for span in written.span_results:
             if span.status == "ok" and is_ours(span.start, span.from_t_ms) != is_ours(span.to, span.to_t_ms):
                 span.uncertainty_ms = slack
+
+
+def _nothing_judged(assertions: list[AssertionResult]) -> str | None:
+    if not assertions or any(each.is_exercised for each in assertions):
+        return None
+    return (
+        f"nothing was judged, since no assertion had an event to look at; {assertions[0].id}: {assertions[0].message}"
+    )
 
 
 def locate(path: str, run: Path) -> Path | None:

@@ -28,8 +28,8 @@ _CANNOT_START = (126, 127)
 class _DistantSeries(Series):
     """A run that proved nothing may only have lacked a program, so it is not held against the component."""
 
-    def attempt(self, plan: Plan, *, with_envelope: bool = False) -> Run:
-        run = super().attempt(plan, with_envelope=with_envelope)
+    def attempt(self, plan: Plan, *, in_full: bool = False) -> Run:
+        run = super().attempt(plan, in_full=in_full)
         if run.results.status == "error" or run.exit_code in _CANNOT_START:
             raise InvalidError(run.results.failure or f"the runner exited with {run.exit_code}")
         for artifact in run.results.artifacts:

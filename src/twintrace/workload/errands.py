@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import re
 import subprocess
 import sys
 import tempfile
@@ -86,7 +85,7 @@ def obstacle(plan: Plan) -> str | None:
 def errand_for(*plans: Plan) -> Errand:
     """A rig's components are fixed now, since another machine would look for them by its own settings."""
     first = plans[0]
-    named = re.findall(r"\$\{env\.([^${}]*)\}", msgspec.json.encode(first.rig.file).decode()) if first.rig else []
+    named = first.rig.variables() if first.rig else []
     wanted = {*first.secrets.names, *named}
     variables = {name: value for name, value in os.environ.items() if name in wanted or name.startswith("HOMEBOY_")}
     rig = first.rig and replace(first.rig, overrides=dict(_rig_components(first)))

@@ -26,6 +26,7 @@ from twintrace.model.base import encode
 from twintrace.model.documents import is_crlf
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import AppliedOverlay, Json
+from twintrace.workload.bytecode import bytecode_files
 
 _RECOVERY = (sys.executable, "-P", "-m", "twintrace.workload.overlays")
 # Whoever undoes the patches of a killed run holds the lock for a moment.
@@ -163,10 +164,8 @@ def _change(checkout: Path, files: list[str], guard: Guard | None, *arguments: s
 
 def _forget_bytecode(checkout: Path, files: list[str]) -> None:
     """Python trusts its cache if the size and the second are the same, and would run the other side's code."""
-    for source in (checkout / name for name in files if name.endswith(".py")):
-        for cached in source.parent.glob("__pycache__/*.pyc"):
-            if cached.name.startswith(f"{source.stem}."):
-                cached.unlink(missing_ok=True)
+    for cached in [cached for name in files for cached in bytecode_files(checkout / name)]:
+        cached.unlink(missing_ok=True)
 
 
 def _misfit(overlay: Overlay, complaint: bytes) -> InvalidError:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,8 +10,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from twintrace.core.assertions import TemporalAssertion
 from twintrace.core.limits import DEEPEST_NESTING
-from twintrace.core.spans import SpanDefinition, parse_span, phase_spans
+from twintrace.core.spans import SpanDefinition, parse_spans, phase_spans
 from twintrace.host.git import checkout_state
 from twintrace.host.secrets import Secrets
 from twintrace.host.store import data_folder
@@ -24,6 +26,7 @@ from twintrace.workload.overlays import Overlay
 from twintrace.workload.request import Request
 from twintrace.workload.rigs import Rig, load_rig, rig_ids, scenario_of, variable_name
 from twintrace.workload.runners import Runner, choose_runner
+from twintrace.workload.sides import Side
 
 Named = TypeVar("Named")
 
@@ -45,7 +48,13 @@ class Plan(msgspec.Struct):
     secrets: Secrets
     profile: Json | None
     rig_state: Json | None
+    assertions: list[TemporalAssertion] = []
     extra_environment: dict[str, str] = {}
+    side: Side | None = None
+    """Set if the component is one of two checkouts that are compared."""
+    measures_memory: bool = False
+    needs_evidence: bool = True
+    """Whether a run that exits 0 with no event and no results is an error."""
 
     @property
     def scenario(self) -> str:
@@ -56,6 +65,14 @@ class Plan(msgspec.Struct):
         return Path(
             self.request.artifact_root or os.environ.get("HOMEBOY_ARTIFACT_ROOT") or data_folder() / "artifacts"
         ).absolute()
+
+    @property
+    def cwd(self) -> Path | None:
+        """Where relative paths start, if not in the current folder: at its counterpart in the side's checkout."""
+        return self.side.counterpart(Path.cwd()) if self.side else None
+
+    def redirect(self, environment: Mapping[str, str]) -> dict[str, str]:
+        return self.side.redirect(environment) if self.side else dict(environment)
 
     def expand(self, text: str) -> str:
         return self.rig.expand(text) if self.rig else os.path.expanduser(text)  # noqa: PTH111
@@ -86,7 +103,7 @@ class Plan(msgspec.Struct):
         }
         experiment = {name: self.expand(value) for name, value in self.experiment.env.items()}
         named = {f"HOMEBOY_{name}": str(value) for name, value in ours.items() if value is not None}
-        return {**os.environ, **component.file.env, **experiment, **named, **self.extra_environment}
+        return self.redirect({**os.environ, **component.file.env, **experiment, **named, **self.extra_environment})
 
 
 def _compact(value: Any) -> str:
@@ -177,10 +194,21 @@ def make_plan(request: Request, *, needs_scenario: bool = True) -> Plan:
         variants=variants,
         overlays=_overlays(request, component, rig, variants),
         experiment=experiment,
-        secrets=Secrets(request.secret_env),
+        secrets=Secrets([*request.secret_env, *(rig.secret_names() if rig else ())]),
+        assertions=_assertions(request),
         profile=identity | {key: value for key, value in used.items() if value} if request.profile else None,
         rig_state=rig.state() if rig else None,
     )
+
+
+def _assertions(request: Request) -> list[TemporalAssertion]:
+    """One with no id is named for its kind and its place."""
+    named = [{"id": f"{each.get('kind')}-{number}", **each} for number, each in enumerate(request.assertions, 1)]
+    assertions = convert(named, list[TemporalAssertion], "--assert")
+    for name, count in Counter(each.id for each in assertions).items():
+        if count > 1:
+            raise InvalidError(f"the assertion {name} is given twice; give each an id of its own")
+    return assertions
 
 
 def _with_setting(settings: Json, path: list[str], value: Any) -> Json:
@@ -196,7 +224,7 @@ def _spans(request: Request, workload: Workload) -> list[SpanDefinition]:
         preset = workload.trace_default_phase_preset or ("default" if "default" in presets else None)
     try:
         milestones = _pick(presets, preset, "phase preset") if preset else []
-        return [*map(parse_span, request.spans), *phase_spans(request.phases), *phase_spans(milestones)]
+        return [*parse_spans(request.spans), *phase_spans(request.phases), *phase_spans(milestones)]
     except ValueError as error:
         raise InvalidError(str(error)) from None
 

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from twintrace.core.unpaired import MIN_DELTA_MS
+
 
 class Request(msgspec.Struct, frozen=True):
     """Each field is the option of `twintrace trace` with that name."""
@@ -37,5 +39,12 @@ class Request(msgspec.Struct, frozen=True):
     focus_metrics: Sequence[str] = ()
     metric_guardrails: Sequence[str] = ()
     threshold_percent: float = 5
-    min_delta_ms: float = 50
+    min_delta_ms: float | None = None
     baseline: Literal["compare", "save", "ratchet", "ignore"] = "compare"
+    measures: Sequence[str] = ()
+    assertions: Sequence[Mapping[str, Any]] = ()
+    prepare: str | None = None
+
+    @property
+    def unpaired_min_delta_ms(self) -> float:
+        return MIN_DELTA_MS if self.min_delta_ms is None else self.min_delta_ms

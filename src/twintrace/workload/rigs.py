@@ -18,6 +18,13 @@ from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import Json, RigFile, RigSource, Workload
 from twintrace.workload.components import Component, component_at, config_root, registered
 
+# A name that ends so holds a secret itself, where TOKEN_FILE only says where one is.
+_SECRET_NAME = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|(^|_)(API|PRIVATE_|ACCESS_)?KEY|CREDENTIALS?)$", re.IGNORECASE
+)
+# Masking anything shorter, such as the 1 of USE_TOKEN=1, would spoil ordinary text.
+_MIN_SECRET_LENGTH = 8
+
 
 def rig_root() -> Path:
     return Path(os.environ.get("HOMEBOY_RIG_REGISTRY_ROOT") or config_root())
@@ -56,6 +63,15 @@ class Rig(msgspec.Struct, frozen=True):
 
         home = str(Path.home()) if text == "~" or text.startswith("~/") else ""
         return home + re.sub(r"\$\{([^${}]*)\}", value, text[bool(home) :])
+
+    def variables(self) -> list[str]:
+        """The names of those that it uses as `${env.NAME}`."""
+        return re.findall(r"\$\{env\.([^${}]*)\}", msgspec.json.encode(self.file).decode())
+
+    def secret_names(self) -> list[str]:
+        """Of those, the ones that are masked without being named by `--secret-env`."""
+        named = filter(_SECRET_NAME.search, self.variables())
+        return [name for name in named if len(os.environ.get(name, "")) >= _MIN_SECRET_LENGTH]
 
     def resolve(self, text: str) -> Path:
         return self.package_root / self.expand(text)

@@ -13,13 +13,14 @@ from twintrace.host.event_lines import event_pipe
 from twintrace.host.execution import Execution, execute
 from twintrace.host.files import write_atomically
 from twintrace.host.guards import Guard, removing
+from twintrace.host.memory import require_memory, share_one_heap
 from twintrace.host.places import data_folder, made_data_folder
 from twintrace.host.processes import KILLED
 from twintrace.host.recorder import Recorder
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.workload import Artifact, Json, Results
-from twintrace.workload.checks import shell
 from twintrace.workload.envelope import Additions, Envelope, locate
+from twintrace.workload.measures import process_usage
 from twintrace.workload.plan import Plan
 from twintrace.workload.rigs import scenario_of
 from twintrace.workload.surroundings import experimenting, observing, private_folders
@@ -39,6 +40,13 @@ class Run(msgspec.Struct, frozen=True):
     hints: tuple[str, ...] = ()
     was_killed: bool = False
     """By SIGKILL, which no program raises by a fault of its own, and not for passing one of our limits."""
+    usage: dict[str, float] = {}
+    """Its wall time, processor time and peak memory."""
+    is_stamped: bool = False
+    """Whether any of its events got its time from us."""
+    temporal_ids: frozenset[str] = frozenset()
+    stdout: str = ""
+    stderr: str = ""
 
 
 @contextmanager
@@ -62,12 +70,8 @@ def run_folder(plan: Plan) -> Iterator[Path]:
 
 def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]) -> Run:
     """`follow` is given a function that says how far the run has come."""
-    if plan.request.build:
-        code, output = shell(plan.request.build, plan.component.path)
-        if code:
-            raise InvalidError(
-                plan.secrets.text(f"`{plan.request.build}` exited with {code}: {output}"), "validation.build"
-            )
+    share_one_heap()
+    require_memory()
     with run_folder(plan) as folder:
         environment, faults = plan.environment(folder), list[str]()
         with experimenting(plan, environment), private_folders(plan, folder, environment):
@@ -75,7 +79,7 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
             follow(lambda: _so_far(recorder))
             environment |= {"TWINTRACE_EVENTS": str(folder / "events"), "TWINTRACE_EPOCH_NS": str(recorder.epoch_ns)}
             with (
-                observing(plan, recorder, folder) as failed_polls,
+                observing(plan, recorder, folder) as of_probes,
                 event_pipe(folder / "events", recorder, faults.append) as emitted,
             ):
                 execution = execute_runner(plan, folder, environment, recorder)
@@ -89,10 +93,11 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
         with suppress(InvalidError) if was_killed else nullcontext():
             envelope = Envelope.read(folder / "trace.json") if written else envelope
         error = recorder.excess and f"the runner was stopped: {recorder.excess}"
-        error = error or _error(plan, execution, envelope.status == "pass", written or bool(emitted or faults))
+        has_evidence = written or bool(emitted or faults) or not plan.needs_evidence
+        error = error or _error(plan, execution, envelope.status == "pass", has_evidence)
         error = error or next(iter(faults), None)
         events = sorted(emitted + recorder.events, key=lambda event: event.t_ms)
-        ours = Additions(events, recorder.epoch_ns, duration, plan.spans, failed_polls, artifacts, error)
+        ours = Additions(events, recorder.epoch_ns, duration, plan.spans, of_probes, artifacts, error, plan.assertions)
         results, last_key = envelope.finish(ours, folder)
         results, content = keep(plan, envelope, results, folder, kept)
     code = (
@@ -111,7 +116,20 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
         }
         failure |= {"last_observed_homeboy_event": last_key} if last_key else {}
         failure |= {"path_override": str(plan.component.path)} if plan.component.overridden else {}
-    return Run(results, content, code, str(kept / "trace.json"), failure, _hints(plan) if code else (), was_killed)
+    return Run(
+        results,
+        content,
+        code,
+        str(kept / "trace.json"),
+        failure,
+        _hints(plan) if code else (),
+        was_killed,
+        usage=process_usage(execution),
+        is_stamped=bool(events),
+        temporal_ids=frozenset([*envelope.temporal_ids, *(each.id for each in plan.assertions)]),
+        stdout=plan.secrets.text(execution.stdout),
+        stderr=plan.secrets.text(execution.stderr),
+    )
 
 
 def _check_room(folder: Path) -> None:
@@ -139,7 +157,15 @@ def blank_envelope(plan: Plan, scenario: str) -> Envelope:
 def execute_runner(plan: Plan, folder: Path, environment: dict[str, str], recorder: Recorder) -> Execution:
     try:
         if command := plan.runner.command(plan.scenario):
-            return execute(command, plan.component.path, environment, folder, plan.request.timeout, recorder=recorder)
+            return execute(
+                command,
+                plan.component.path,
+                environment,
+                folder,
+                plan.request.timeout,
+                recorder=recorder,
+                own_memory=plan.measures_memory,
+            )
         names = known(scenario_of(file.name) for file in plan.runner.files)
         code, message = _UNKNOWN_SCENARIO, f'{plan.component.id} has no scenario "{plan.scenario}" (known: {names})'
     except OSError as error:
@@ -184,6 +210,9 @@ def keep(plan: Plan, envelope: Envelope, results: Results, folder: Path, kept: P
         envelope.members["artifacts"] = msgspec.Raw(
             bytes(envelope.members["artifacts"]).replace(os.fsencode(folder), os.fsencode(kept))
         )
+    # It is copied as it is encoded, masked, wrapped in the command's envelope and indented.
+    size = sum(len(member) for member in envelope.members.values() if isinstance(member, msgspec.Raw))
+    require_memory(size * (12 if plan.secrets else 4))
     content = msgspec.json.encode(envelope.members | ({"rig": plan.rig_state} if plan.rig_state else {}))
     if plan.secrets:
         plan.secrets.scrub(folder)

@@ -15,6 +15,7 @@ from twintrace.workload.components import FILE_NAME, Component, config_root
 from twintrace.workload.rigs import Rig, scenario_of
 
 GENERIC = "generic-shell"
+WORKLOAD_FOLDERS = ("traces", "scripts/trace")
 _INTERPRETERS = {".mjs": "node", ".sh": "sh", ".py": "python3"}
 
 
@@ -28,10 +29,13 @@ class Runner(NamedTuple):
     folder: Path | None = None
     manifest: Extension = Extension()
 
+    def file(self, scenario: str) -> Path | None:
+        return next((file for file in self.files if scenario_of(file.name) == scenario), None)
+
     def command(self, scenario: str) -> list[str] | None:
         if self.script:
             return ["/bin/sh", "-c", self.script]
-        file = next((file for file in self.files if scenario_of(file.name) == scenario), None)
+        file = self.file(scenario)
         if file and file.suffix == ".sh" and (script := _for_the_shell(file)):
             return ["sh", "-c", script, str(file)]
         return [*filter(None, [_INTERPRETERS.get(file.suffix)]), str(file)] if file else None

@@ -10,14 +10,17 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace.core.paired import PairedResult, Rules, run_pairs
+from twintrace.host.files import hash_file
 from twintrace.host.git import remove_abandoned_worktrees
 from twintrace.host.store import RunRecord, recorded
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Aggregate, AppliedOverlay, Guardrail, Json, Results
 from twintrace.workload.aggregate import aggregate
-from twintrace.workload.checks import run_checks
+from twintrace.workload.bytecode import CacheLeveller
+from twintrace.workload.checks import HERE, Place, mask_failures, run_checks, shell
 from twintrace.workload.leases import leased
+from twintrace.workload.measures import MEMORY, Focus, Sampler
 from twintrace.workload.overlays import held, journals, patched
 from twintrace.workload.plan import Plan, check_ready
 from twintrace.workload.run import Run, run_once
@@ -33,7 +36,10 @@ def toss() -> bool:
 class Paired(msgspec.Struct, frozen=True):
     sides: tuple[Aggregate, Aggregate]
     results: list[PairedResult]
+    """Of the measures that were judged."""
     order: list[Json]
+    span_ids: dict[str, str]
+    """For each of those that comes from a span, the span."""
 
 
 class Series:
@@ -42,26 +48,52 @@ class Series:
         self.progress = progress
         self.ports = ports
         self.runs = 0
+        self._built: dict[Path, list[str]] = {}
+        """For each checkout that has been built, the hashes of the patches that were on it."""
+        self._verified: set[tuple[Path, bool]] = set()
 
     def next_place(self, plan: Plan) -> Path:
         self.runs += 1
         return plan.artifact_root / self.record.id / str(self.runs)
 
+    def build(self, plan: Plan) -> None:
+        """Once for each checkout, and again whenever other patches are on it. The plan's must be on."""
+        if not plan.request.build:
+            return
+        checkout, patches = plan.component.path, [hash_file(each.patch) for each in plan.overlays]
+        if self._built.get(checkout) != patches:
+            # A build that fails leaves the checkout in no known state.
+            self._built.pop(checkout, None)
+            self.record.progress = "building"
+            _run_step(plan, plan.request.build)
+            self._built[checkout] = patches
+
     def run(self, plan: Plan) -> Run:
         """Each run is kept as soon as it ends, so a later crash loses nothing."""
+        self.build(plan)
+        state = (plan.component.path, bool(plan.overlays))
+        if not plan.side or state in self._verified:
+            return self._run(plan, {})
+        run = plan.side.run_verified(lambda variables: self._run(plan, variables))
+        self._verified.add(state)
+        return run
+
+    def _run(self, plan: Plan, variables: dict[str, str]) -> Run:
+        if plan.request.prepare:
+            _run_step(plan, plan.request.prepare)
         kept = self.next_place(plan)
         title = self.record.progress = f"run {self.runs}"
 
         def follow(events: Callable[[], str]) -> None:
             self.record.progress = lambda: f"{title}: {events()}"
 
-        return run_once(replace(plan, extra_environment=plan.extra_environment | self.ports), kept, follow)
+        return run_once(replace(plan, extra_environment=plan.extra_environment | self.ports | variables), kept, follow)
 
-    def attempt(self, plan: Plan, *, with_envelope: bool = False) -> Run:
-        """A run whose results cannot be read does not end the series."""
+    def attempt(self, plan: Plan, *, in_full: bool = False) -> Run:
+        """A run whose results cannot be read does not end the series. Unless `in_full`, what is large is dropped."""
         try:
             run = self.run(plan)
-            return run if with_envelope else replace(run, envelope=b"")
+            return run if in_full else replace(run, envelope=b"", stdout="", stderr="")
         except InvalidError as error:
             if error.code != "internal.json_error":
                 raise
@@ -73,18 +105,24 @@ class Series:
 
     def perform(self, plan: Plan, variant: Plan | None = None) -> Run | Paired:
         """One part of a matrix: a cell, or a whole comparison."""
-        return self.pairs((plan, variant), VARIANT_GROUPS) if variant else self.attempt(plan, with_envelope=True)
+        return self.pairs((plan, variant), VARIANT_GROUPS) if variant else self.attempt(plan, in_full=True)
 
-    def pairs(self, plans: tuple[Plan, Plan], groups: tuple[str, str]) -> Paired:
+    def pairs(
+        self, plans: tuple[Plan, Plan], groups: tuple[str, str], focus: Focus | None = None, only: str | None = None
+    ) -> Paired:
+        """Runs the paired test on the request's focus or another, or on `only` one of the measures in it."""
         request = plans[1].request
+        focus = focus or Focus.of(request)
+        sampler, leveller = Sampler(focus, request.min_delta_ms), CacheLeveller(_files_that_alternate(plans))
+        measured = [replace(plan, measures_memory=MEMORY in focus.process) for plan in plans]
         runs: tuple[list[Run], list[Run]] = ([], [])
         applied: list[list[AppliedOverlay]] = [[], []]
         order: list[Json] = []
 
         def run(side: int, is_warmup: bool) -> dict[str, float]:
             self.progress(f"{groups[side]}: {'warming up' if is_warmup else f'run {len(runs[side]) + 1}'}")
-            with patched(plans[side].overlays) as applied[side]:
-                done = self.attempt(plans[side])
+            with patched(plans[side].overlays) as applied[side], leveller.around_run():
+                done = self.attempt(measured[side])
             if done.was_killed:
                 raise InvalidError(
                     f"a run of the {groups[side]} was killed, as by a user or for lack of memory, "
@@ -96,53 +134,78 @@ class Series:
                 order.append(
                     place | {"status": done.results.status, "exit_code": done.exit_code, "artifact_path": done.path}
                 )
-            return done.results.durations | {
-                name: value for name, value in done.results.numbers.items() if name in request.focus_metrics
-            }
+            if done.results.status == "error":
+                return {}
+            values = sampler.sample_spans(side, done.results.span_results, is_stamped=done.is_stamped)
+            values |= sampler.sample_metrics(done.results.numbers)
+            values |= sampler.sample_process({name: done.usage[name] for name in focus.process})
+            return {name: value for name, value in values.items() if only in (None, name)}
 
         rules = Rules(
-            request.threshold_percent, request.min_delta_ms, request.repeat, 1, request.max_seconds, request.schedule
+            request.threshold_percent,
+            request.min_delta_ms or 0,
+            request.repeat,
+            1,
+            request.max_seconds,
+            request.schedule,
         )
-        focus = [*request.focus_spans, *request.focus_metrics]
-        results = run_pairs(
-            run, rules, toss=toss, clock=time.monotonic, focus=focus, min_deltas=dict.fromkeys(request.focus_metrics, 0)
-        )
+        results = run_pairs(run, rules, toss=toss, clock=time.monotonic, describe=sampler.describe)
         sides = []
         for plan, done, overlays, group in zip(plans, runs, applied, groups, strict=True):
-            with patched(plan.overlays if plan.variants else []):
-                of_variants = variant_guardrails(plan)
             # A failure among the extra pairs is as real as any, so it is saved with them.
             saved = done[: request.repeat] + [each for each in done[request.repeat or len(done) :] if each.exit_code]
-            sides.append(aggregate(plan, saved, rig_guardrails(plan) + of_variants, group))
+            sides.append(aggregate(plan, saved, self._guard(plan), group))
             sides[-1].overlays = overlays
-        return Paired((sides[0], sides[1]), results, order)
+        return Paired((sides[0], sides[1]), results, order, sampler.span_ids)
+
+    def _guard(self, plan: Plan) -> list[Guardrail]:
+        """Runs every guardrail on the code that the side measured."""
+        if not plan.rig:
+            return []
+        of_variants = [check for variant in plan.variants.values() for check in variant.trace_guardrails]
+        if not (plan.rig.file.trace_guardrails or plan.workload.trace_guardrails or of_variants):
+            return []
+        with patched(plan.overlays):
+            self.build(plan)
+            return rig_guardrails(plan) + variant_guardrails(plan)
+
+
+def _run_step(plan: Plan, command: str) -> None:
+    code, output = shell(command, plan.component.path, plan.redirect(os.environ))
+    if code:
+        raise InvalidError(plan.secrets.text(f"`{command}` exited with {code}: {output}"), "validation.build")
+
+
+def _files_that_alternate(plans: tuple[Plan, Plan]) -> list[Path]:
+    """Those that are patched for the second side, in a checkout that the first shares."""
+    if plans[0].overlays:
+        return []
+    with patched(plans[1].overlays) as applied:
+        return [Path(each.component_path, name) for each in applied for name in each.touched_files]
+
+
+def _guardrail_place(plan: Plan) -> Place:
+    """It must look at the side's own checkout, even if the command was started outside the repository."""
+    return Place(plan.cwd or plan.component.path, plan.redirect(os.environ)) if plan.side else HERE
 
 
 def rig_guardrails(plan: Plan) -> list[Guardrail]:
     if not (rig := plan.rig):
         return []
-    found = run_checks(rig, rig.file.trace_guardrails, f"rig:{rig.id}")
-    return _masked(plan, found + run_checks(rig, plan.workload.trace_guardrails, f"workload:{plan.workload.path}"))
+    place = _guardrail_place(plan)
+    found = run_checks(rig, rig.file.trace_guardrails, f"rig:{rig.id}", place=place)
+    found += run_checks(rig, plan.workload.trace_guardrails, f"workload:{plan.workload.path}", place=place)
+    return mask_failures(found, plan.secrets)
 
 
 def variant_guardrails(plan: Plan) -> list[Guardrail]:
     """To be run while the variants' patches are on."""
-    named = plan.variants.items()
-    return _masked(
-        plan,
-        [
-            each
-            for name, variant in named
-            if plan.rig
-            for each in run_checks(plan.rig, variant.trace_guardrails, f"variant:{name}")
-        ],
-    )
-
-
-def _masked(plan: Plan, guardrails: list[Guardrail]) -> list[Guardrail]:
-    for guardrail in guardrails:
-        guardrail.failure = guardrail.failure and plan.secrets.text(guardrail.failure)
-    return guardrails
+    if not plan.rig:
+        return []
+    found = []
+    for name, variant in plan.variants.items():
+        found += run_checks(plan.rig, variant.trace_guardrails, f"variant:{name}", place=_guardrail_place(plan))
+    return mask_failures(found, plan.secrets)
 
 
 def recover() -> None:

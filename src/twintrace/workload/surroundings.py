@@ -20,7 +20,7 @@ from twintrace.workload.plan import Plan
 
 @contextmanager
 def observing(plan: Plan, recorder: Recorder, folder: Path) -> Iterator[list[AssertionResult]]:
-    """Probes and attachments. The list is filled afterwards with the polls whose status was asserted."""
+    """Probes and attachments. The list is filled afterwards with asserted statuses, and probes that saw nothing."""
     watched = {probe.path for probe in plan.probes if isinstance(probe, FileWatch)}
     probes = plan.probes + [
         FileWatch(each.target) for each in plan.attachments if each.kind == "fswatch" and each.target not in watched
@@ -45,7 +45,7 @@ def observing(plan: Plan, recorder: Recorder, folder: Path) -> Iterator[list[Ass
     if probes:
         from twintrace.workload.probes import running
 
-        probing = running(probes, recorder, plan.expand, folder / "artifacts", plan.request.timeout)
+        probing = running(probes, recorder, plan.expand, folder / "artifacts", plan.request.timeout, plan.cwd)
     with probing as verdicts:
         observe("before")
         yield verdicts
@@ -60,9 +60,8 @@ def experimenting(plan: Plan, environment: dict[str, str]) -> Iterator[None]:
         for step in steps:
             ours = {"HOMEBOY_TRACE_EXPERIMENT": str(plan.request.experiment), "HOMEBOY_TRACE_EXPERIMENT_PHASE": phase}
             variables = environment | ours | {name: plan.expand(value) for name, value in step.env.items()}
-            code, output = shell(
-                plan.expand(step.command), Path(plan.expand(step.cwd)) if step.cwd else None, variables
-            )
+            cwd = Path(plan.cwd or "", plan.expand(step.cwd)) if step.cwd else plan.cwd
+            code, output = shell(plan.expand(step.command), cwd, variables)
             if code:
                 yield plan.secrets.text(f"the experiment's {phase} step `{step.command}` exited with {code}: {output}")
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from twintrace.core.assertions import AssertionResult
-from twintrace.core.paired import PairedResult
+from twintrace.core.paired import PairedResult, verdict_in_words
 from twintrace.core.spans import SpanResult
-from twintrace.model.workload import Aggregate, Comparison, Guardrail, Json, RunOutput, Timing
+from twintrace.model.workload import Aggregate, Comparison, Guardrail, Json, RunOutput, Timing, UnpairedResult
 from twintrace.report.junit.writing import Check, Outcome, Suite, concluded
 
 _BY_STATUS: dict[object, Outcome] = {"pass": "passed", "fail": "failure", "skip": "skipped", "skipped": "skipped"}
@@ -25,11 +25,11 @@ def _name(*parts: object) -> str:
 
 def span_check(span: SpanResult) -> Check:
     outcome: Outcome = "passed" if span.status == "ok" else "skipped"
-    return Check(f"span {span.id}", outcome, span.message or "", milliseconds=span.duration_ms)
+    return Check(f"span {span.id}", outcome, span.message or "", milliseconds=span.typical_ms)
 
 
 def _assertion(result: AssertionResult) -> Check:
-    if isinstance(result.details, dict) and result.details.get("exercised") is False and result.status == "pass":
+    if not result.is_exercised:
         return Check(result.id, "skipped", "Not exercised.", result.message or "")
     return Check(result.id, _BY_STATUS.get(result.status, "error"), result.message or "")
 
@@ -59,7 +59,15 @@ def _paired(result: PairedResult) -> Check:
     unsettled: Outcome = "error" if result.suspected else "skipped"
     outcomes: dict[str, Outcome] = {"slower": "failure", "inconclusive": unsettled}
     medians = f"from {result.baseline_median:.5g} to {result.candidate_median:.5g}"
-    return Check(result.id, outcomes.get(result.verdict, "passed"), f"{result.verdict}: the median went {medians}")
+    words = f"{verdict_in_words(result.verdict, result.unit)}: the median went {medians}"
+    return Check(result.id, outcomes.get(result.verdict, "passed"), "; ".join(filter(None, [words, result.remark])))
+
+
+def _unpaired(result: UnpairedResult) -> Check:
+    outcomes: dict[object, Outcome] = {"slower": "failure", "inconclusive": "error"}
+    before, after = result.medians
+    words = f"{verdict_in_words(result.verdict, result.unit)}: the median went from {before:.5g} to {after:.5g}"
+    return Check(result.id, outcomes.get(result.verdict, "passed"), words)
 
 
 def _run(run: RunOutput) -> Suite:
@@ -76,7 +84,7 @@ def _run(run: RunOutput) -> Suite:
 
 def _aggregate(result: Aggregate) -> Suite:
     checks = _parts(result.runs) + [
-        Check(f"span {span.id}", "passed" if span.n else "skipped", f"measured in {span.n} runs", "", span.median_ms)
+        Check(f"span {span.id}", "passed" if span.n else "skipped", f"measured in {span.n} runs", "", span.typical_ms)
         for span in result.spans
     ]
     checks += _guardrails("guardrail", result.guardrails) + _baseline(result.baseline_comparison)
@@ -85,7 +93,7 @@ def _aggregate(result: Aggregate) -> Suite:
 
 
 def _comparison(result: Comparison) -> Suite:
-    checks = [*map(_paired, result.paired)]
+    checks = [*map(_paired, result.paired), *map(_unpaired, result.unpaired)]
     checks += _guardrails("guardrail before", result.before_guardrails)
     checks += _guardrails("guardrail after", result.after_guardrails)
     checks += [

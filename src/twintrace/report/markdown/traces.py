@@ -1,11 +1,11 @@
 """Markdown for traces. Names and messages come from workloads, so all of them go through `text` or `code`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import msgspec
 
-from twintrace.core.paired import PairedResult
+from twintrace.core.paired import PairedResult, verdict_in_words
+from twintrace.core.spans import STATISTICS, SpanResult
 from twintrace.core.timeline import Event
 from twintrace.model.workload import (
     Aggregate,
@@ -17,10 +17,13 @@ from twintrace.model.workload import (
     RunOutput,
     SpanAggregate,
     Timing,
+    UnpairedResult,
 )
 from twintrace.report.markdown.writing import MOST_ROWS, bullets, code, page, table, text
+from twintrace.report.trace_evidence import listed_events
 
 _LARGEST_DELTAS = 10
+_LISTED_STARTS = 10
 
 
 class _Envelope(Results, kw_only=True):
@@ -51,17 +54,23 @@ def _baseline(comparison: Json | None, hints: list[str]) -> list[str]:
 def render_run(run: RunOutput) -> str:
     results = msgspec.json.decode(run.results, type=_Envelope)
     spans = [
-        [code(span.id), code(span.start), code(span.to), ms(span.duration_ms), _span_status(span)]
+        [code(span.id), code(span.start), code(span.to), ms(span.typical_ms), _span_status(span)]
         for span in results.span_results
     ]
     assertions = []
     for each in results.assertions:
         details = each.details if isinstance(each.details, dict) else {}
-        is_idle = details.get("exercised") is False
+        is_idle = not each.is_exercised
         nearest = (
             f" (nearest keys: {', '.join(map(code, details.get('nearest_keys', []))) or 'none'})" if is_idle else ""
         )
-        assertions.append([code(each.id), "not exercised" if is_idle else each.status, text(each.message) + nearest])
+        assertions.append(
+            [
+                code(each.id),
+                "not exercised" if is_idle else each.status,
+                text(each.message) + nearest + _open_at_peak(details),
+            ]
+        )
     first = sorted(results.timeline, key=lambda event: event.t_ms)[:MOST_ROWS]
     return page(
         f"Trace: {code(run.component)} {code(results.scenario_id)}",
@@ -85,17 +94,34 @@ def render_run(run: RunOutput) -> str:
     )
 
 
-def _span_status(span: Any) -> str:
+def _open_at_peak(details: Json) -> str:
+    starts = list(listed_events(details.get("open_at_peak")))[:_LISTED_STARTS]
+    named = (f"{ms(each.t_ms)} {code(msgspec.json.encode(each.data).decode()) if each.data else ''}" for each in starts)
+    return f" (open since {', '.join(map(str.strip, named))})" if starts else ""
+
+
+def _span_status(span: SpanResult) -> str:
     if span.missing:
         return f"skipped: missing {', '.join(map(code, span.missing))}"
-    notes = [f"slowest of {span.occurrences.n}: {ms(span.occurrences.max_ms)}"] if span.occurrences else []
+    notes = []
+    if repeats := span.occurrences:
+        notes.append(f"the median of {repeats.n}, with p95 {ms(repeats.p95_ms)} and slowest {ms(repeats.max_ms)}")
+        if repeats.unanswered:
+            notes.append(f"{repeats.unanswered} never ended")
     notes += [f"two clocks, within {ms(span.uncertainty_ms)}"] if span.uncertainty_ms is not None else []
     return f"skipped: {text(span.message)}" if span.status == "skipped" else "; ".join(["ok", *notes])
 
 
 def _span_table(title: str, spans: list[SpanAggregate]) -> list[str]:
     rows = (
-        [code(span.id), span.n, ms(span.min_ms), ms(span.median_ms), ms(span.avg_ms, ".1f"), ms(span.stddev_ms, ".1f")]
+        [
+            code(span.id) + (" (nearest pair)" if span.occurrences else ""),
+            span.n,
+            ms(span.min_ms),
+            ms(span.median_ms),
+            ms(span.avg_ms, ".1f"),
+            ms(span.stddev_ms, ".1f"),
+        ]
         + [ms(each) for each in (span.p75_ms, span.p90_ms, span.p95_ms, span.max_ms)]
         + [span.failures]
         for span in spans
@@ -114,6 +140,15 @@ def render_aggregate(result: Aggregate) -> str:
         result.status,
         _baseline(result.baseline_comparison, result.hints),
         _overlays(result.overlays),
+        table(
+            "Spans that repeat within a run",
+            ["Span", *STATISTICS],
+            (
+                [code(span.id), *(ms(span.occurrences.get(name)) for name in STATISTICS)]
+                for span in result.spans
+                if span.occurrences
+            ),
+        ),
         _span_table("Spans", result.spans),
         _span_table("Focus spans", result.focus_spans),
         table(
@@ -150,11 +185,24 @@ def _delta_table(title: str, rows: list[Json]) -> list[str]:
     return table(
         title,
         ["Span", *headings],
-        ([code(row["id"]), *cells(row, "median", ".10g"), *cells(row, "avg", ".1f")] for row in rows),
+        ([_span_label(row), *cells(row, "median", ".10g"), *cells(row, "avg", ".1f")] for row in rows),
     )
 
 
-def _paired(results: list[PairedResult]) -> list[str]:
+def _span_label(row: Json) -> str:
+    repeats = "before_occurrences" in row or "after_occurrences" in row
+    return code(row["id"]) + (" (nearest pair)" if repeats else "")
+
+
+def _unpaired(results: list[UnpairedResult]) -> list[str]:
+    rows = (
+        [code(each.id), *(f"{median:.5g}" for median in each.medians), verdict_in_words(each.verdict, each.unit)]
+        for each in results
+    )
+    return table("Medians", ["Measure", "before", "after", "verdict"], rows)
+
+
+def _paired(results: list[PairedResult], unjudged: Collection[str] = ()) -> list[str]:
     def ratio(each: PairedResult) -> str:
         interval = f" ({each.ratio_interval[0]:.3f} to {each.ratio_interval[1]:.3f})" if each.ratio_interval else ""
         return "-" if each.median_ratio is None else f"{each.median_ratio:.3f}{interval}"
@@ -166,7 +214,12 @@ def _paired(results: list[PairedResult]) -> list[str]:
             f"{each.candidate_median:.5g}",
             ratio(each),
             each.pairs,
-            each.verdict,
+            "; ".join(
+                filter(
+                    None,
+                    [verdict_in_words(each.verdict, each.unit), "not judged" if each.id in unjudged else each.remark],
+                )
+            ),
         ]
         for each in results
     )
@@ -200,6 +253,7 @@ def render_comparison(result: Comparison, sides: Sequence[Aggregate] = ()) -> st
         ),
         _overlays(sides[-1].overlays if sides else []),
         _paired(result.paired),
+        _unpaired(result.unpaired),
         _delta_table(f"Focus spans: {result.focus_status}", result.focus_spans),
         _delta_table("Largest deltas", result.spans[:_LARGEST_DELTAS])
         if sides
@@ -219,7 +273,9 @@ def render_comparison(result: Comparison, sides: Sequence[Aggregate] = ()) -> st
 
 def render_timing(result: Timing) -> str:
     sides = [f"Baseline: {code(result.baseline)}", f"Candidate: {code(result.candidate)}"]
-    return page(text(result.sentence), result.verdict, bullets("", sides), _paired(result.measures))
+    unjudged = {each.id for each in result.measures}.difference(result.judged)
+    notes = bullets("", [*sides, *map(text, result.caveats)])
+    return page(text(result.sentence), result.verdict, notes, _paired(result.measures, unjudged))
 
 
 def render_listing(result: Json) -> str:

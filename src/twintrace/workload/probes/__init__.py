@@ -27,8 +27,14 @@ def pattern_of(text: str) -> re.Pattern[str]:
 
 @contextmanager
 def running(
-    probes: list[rigs.Probe], recorder: Recorder, expand: Callable[[str], str], artifacts: Path, timeout: float
+    probes: list[rigs.Probe],
+    recorder: Recorder,
+    expand: Callable[[str], str],
+    artifacts: Path,
+    timeout: float,
+    cwd: Path | None,
 ) -> Iterator[list[AssertionResult]]:
+    """Relative paths start at `cwd`, if there is one."""
     verdicts: list[AssertionResult] = []
 
     def start(probe: rigs.Probe) -> AbstractContextManager[object]:
@@ -37,8 +43,8 @@ def running(
             from twintrace.workload.probes import files
 
             if isinstance(probe, rigs.FileWatch):
-                return files.watch_file(expand(probe.path), emit)
-            return files.tail_log(expand(probe.path), probe.grep or probe.match, recorder, emit)
+                return files.watch_file(expand(probe.path), cwd, emit)
+            return files.tail_log(expand(probe.path), cwd, probe.grep or probe.match, recorder, emit, verdicts)
         if isinstance(probe, rigs.HttpEgress):
             from twintrace.workload.probes.egress import proxy
 
@@ -46,7 +52,9 @@ def running(
         if isinstance(probe, rigs.CommandRun):
             from twintrace.workload.probes.command import run_command
 
-            return run_command(expand(probe.command), list(map(expand, probe.args)), timeout, recorder, emit)
+            return run_command(
+                expand(probe.command), list(map(expand, probe.args)), cwd, timeout, recorder, emit, verdicts
+            )
         from twintrace.workload.probes import polling
 
         interval = probe.interval_ms or probe.interval

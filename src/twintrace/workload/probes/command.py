@@ -1,29 +1,60 @@
 """A probe that runs one command beside the workload, and stamps its lines as they come."""
 
+import os
+import re
 import subprocess
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
+from twintrace.core.assertions import AssertionResult
 from twintrace.host.processes import Child
 from twintrace.host.recorder import Lines, Recorder
+from twintrace.workload.checks import hide_script
 from twintrace.workload.probes import Emit
+
+_SHELLS = ("sh", "bash", "dash", "ksh", "zsh")
+
+
+def _hide_scripts(words: list[str]) -> tuple[list[str], dict[str, str]]:
+    """Takes the script of a shell's `-c` out of its arguments."""
+    if Path(words[0]).name not in _SHELLS:
+        return words, {}
+    for place, word in enumerate(words[1:-1], 1):
+        if re.fullmatch(r"-[a-z]*c", word):
+            stand_in, variables = hide_script(words[place + 1])
+            return [*words[: place + 1], stand_in, *words[place + 2 :]], variables
+    return words, {}
 
 
 @contextmanager
-def run_command(command: str, arguments: list[str], timeout: float, recorder: Recorder, emit: Emit) -> Iterator[None]:
+def run_command(
+    command: str,
+    arguments: list[str],
+    cwd: Path | None,
+    timeout: float,
+    recorder: Recorder,
+    emit: Emit,
+    verdicts: list[AssertionResult],
+) -> Iterator[None]:
     began = time.perf_counter()
 
     def elapsed() -> float:
         return round((time.perf_counter() - began) * 1000, 3)
 
     emit("cmd.start", command=command, args=arguments)
+    words, variables = _hide_scripts([command, *arguments])
     try:
-        child = Child([command, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        child = Child(
+            words, cwd=cwd, environment=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
     except OSError as error:
         emit("cmd.error", error=f"{command}: {error.strerror}", duration_ms=elapsed())
+        message = f"{command} could not be started, so nothing was watched: {error.strerror}"
+        verdicts.append(AssertionResult(f"cmd.run:{command}", "error", message))
         yield
         return
 

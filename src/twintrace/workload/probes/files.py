@@ -13,6 +13,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+from twintrace.core.assertions import AssertionResult
 from twintrace.host.recorder import Lines, Recorder
 from twintrace.model.errors import InvalidError
 from twintrace.workload.probes import Emit, pattern_of
@@ -68,8 +69,8 @@ def _watching(path: Path, on_change: Callable[[str], None]) -> Iterator[None]:
 
 
 @contextmanager
-def watch_file(name: str, emit: Emit) -> Iterator[None]:
-    path = Path(name).resolve()
+def watch_file(name: str, cwd: Path | None, emit: Emit) -> Iterator[None]:
+    path = Path(cwd or "", name).resolve()
 
     def facts() -> tuple[int, int] | None:
         with suppress(OSError):
@@ -112,6 +113,10 @@ class _Log:
             self._file = path.open("rb")
             self._file.seek(0, os.SEEK_END)
 
+    @property
+    def was_opened(self) -> bool:
+        return self._file is not None
+
     def read(self, _: str = "") -> None:
         if self._file:
             if os.fstat(self._file.fileno()).st_size < self._file.tell():
@@ -147,7 +152,10 @@ def _decoder_for(file: BinaryIO) -> codecs.IncrementalDecoder:
 
 
 @contextmanager
-def tail_log(name: str, grep: str | None, recorder: Recorder, emit: Emit) -> Iterator[None]:
+def tail_log(
+    name: str, cwd: Path | None, grep: str | None, recorder: Recorder, emit: Emit, verdicts: list[AssertionResult]
+) -> Iterator[None]:
+    """A log that never exists has no forbidden line either, so that is an error and no pass."""
     pattern = pattern_of(grep) if grep else None
 
     def on_line(content: bytes) -> None:
@@ -156,7 +164,7 @@ def tail_log(name: str, grep: str | None, recorder: Recorder, emit: Emit) -> Ite
         if pattern and pattern.search(line):
             emit("log.match", path=name, line=line, pattern=grep)
 
-    path = Path(name).resolve()
+    path = Path(cwd or "", name).resolve()
     if path.exists() and not path.is_file():
         raise InvalidError(f"the log {name} is not a regular file")
     log = _Log(path, recorder, on_line)
@@ -165,3 +173,6 @@ def tail_log(name: str, grep: str | None, recorder: Recorder, emit: Emit) -> Ite
             yield
     finally:
         log.close()
+    if not log.was_opened:
+        cause = "could not be read" if path.exists() else "never existed"
+        verdicts.append(AssertionResult(f"log.tail:{name}", "error", f"the log {path} {cause}, so nothing was watched"))
