@@ -118,11 +118,12 @@ def test_the_working_tree_is_built_as_it_stands_and_nothing_in_the_repository_is
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
 
 
-def test_the_cache_knows_a_build_by_commit_commands_and_what_is_declared(repository, monkeypatch):
+def test_the_cache_knows_a_build_by_all_that_it_is_made_from(repository, monkeypatch):
     manifest(env=["APP_*"], copy=["keys.local"])
     changes = [
         (lambda: None, 1),
-        (lambda: monkeypatch.setenv("UNDECLARED", "1"), 0),
+        (lambda: monkeypatch.setenv("UNDECLARED", "1"), 1),
+        (lambda: monkeypatch.setenv("TERM_SESSION_ID", "another"), 0),
         (lambda: monkeypatch.setenv("APP_MODE", "1"), 1),
         (lambda: repository.write({"keys.local": "key"}), 1),
         (lambda: repository.commit({"page.html": BROKEN}), 1),

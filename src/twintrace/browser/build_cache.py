@@ -52,6 +52,10 @@ def is_sealed(entry: Path) -> bool:
     return (entry / _SEAL).exists()
 
 
+def sealed_keys(prefix: str) -> list[str]:
+    return [entry.name for entry in _home().glob(f"{prefix}*") if is_sealed(entry)]
+
+
 def seal(entry: Path) -> None:
     size = sum(Path(parent, name).lstat().st_blocks * 512 for parent, _, names in os.walk(entry) for name in names)
     write_atomically(entry / _SEAL, str(size).encode())

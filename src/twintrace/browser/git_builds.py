@@ -10,11 +10,11 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from twintrace.browser import build_cache
+from twintrace.browser.build_environment import environment_digest
 from twintrace.browser.commands import Running, Watch, running
 from twintrace.browser.project import Recipe
 from twintrace.browser.revisions import Revision, lay_out
@@ -54,16 +54,22 @@ class GitBuild:
     def copied(self) -> list[str]:
         return [path for path in self.recipe.project.copy if (self.recipe.folder / path).exists()]
 
-    @property
+    @cached_property
     def key(self) -> str:
+        """Its name in the cache: a hash of all that it is made from."""
         project, folder = self.recipe.project, self.recipe.folder
         facts = [
             [self.revision.pinned, self.absent_submodules, str(folder.relative_to(self.revision.top))],
             [project.install, project.build, project.dir, self.needs_tree, os.uname().machine],
-            sorted(item for item in os.environ.items() if any(fnmatchcase(item[0], name) for name in project.env)),
             [(path, hash_file(folder / path)) for path in self.copied],
         ]
-        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
+        stem = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
+        # A saved run's files cannot be built again once they have been edited. The one build of them is the run's own.
+        if self.revision.is_lost():
+            kept = build_cache.sealed_keys(f"{stem}-")
+            if len(kept) == 1:
+                return kept[0]
+        return f"{stem}-{environment_digest(self.recipe, self.revision)[:24]}"
 
 
 def _shell(build: GitBuild, command: str, tree: Path, watch: Watch, **added: str) -> AbstractContextManager[Running]:

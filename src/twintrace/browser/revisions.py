@@ -11,6 +11,7 @@ import shutil
 import stat
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,6 +69,17 @@ class Revision:
     @property
     def short(self) -> str:
         return self.commit[:7] + (self.edits and " with edits")
+
+    @cached_property
+    def current_edits(self) -> _Edits:
+        return (self.changes or _read_edits(self.top)) if self.edits else _Edits([], {})
+
+    def is_lost(self) -> bool:
+        """Whether its edits are those of a saved run, which the working tree no longer has."""
+        return not self.changes and self.current_edits.digest != self.edits
+
+    def edited_contents(self) -> list[bytes]:
+        return [file.content for file in self.current_edits.files.values()]
 
 
 def find_revision(folder: Path, name: str) -> Revision:
@@ -178,8 +190,8 @@ def _git_path(repository: Path, name: str) -> Path:
 
 def lay_out(revision: Revision, tree: Path, check: Callable[[], None]) -> None:
     """`check` is called while git works, and stops it by raising."""
-    edits = (revision.changes or _read_edits(revision.top)) if revision.edits else _Edits([], {})
-    if edits.digest != revision.edits:
+    edits = revision.current_edits
+    if revision.is_lost():
         raise InvalidError("the working tree has changed since the run, and its build is not cached; do the run again")
     pointers = _check_out(revision.top, revision.commit, tree, check)
     # Sorted, so a link has gone before any path that would lead through it.

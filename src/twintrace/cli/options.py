@@ -50,7 +50,7 @@ def build_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--output-dir", metavar="FOLDER", help="Where the build leaves the pages.")
     @click.option("--serve-command", metavar="COMMAND", help="Serves a ref on $PORT, in place of --output-dir.")
     @click.option("--api-command", metavar="COMMAND", help="Serves a ref's /api on $PORT.")
-    @click.option("--build-env", metavar="NAME", multiple=True, help="A variable that the build depends on.")
+    @click.option("--build-env", metavar="NAME", multiple=True, help="A variable that the cache must not ignore.")
     @click.option(
         "--allow-host", "allow_hosts", metavar="HOST", multiple=True, help="Another machine that the page may reach."
     )

@@ -10,6 +10,7 @@ from twintrace.model.base import Text, Written
 
 MANIFEST = "twintrace.json"
 Prefix = Annotated[str, Meta(pattern=r"^/[\w.~/-]*$")]
+Variables = Annotated[str, Meta(pattern=r"^[\w*]+$")]
 
 
 class Api(Written):
@@ -31,7 +32,8 @@ class Project(Written, kw_only=True):
     warm: list[Prefix] = []
     base: Prefix = "/"
     api: Api | None = None
-    env: list[Annotated[str, Meta(pattern=r"^[\w*]+$")]] = []
+    env: list[Variables] = []
+    ignore_env: list[Variables] = []
     copy: list[Text] = []
     parallel: bool = True
     storage_state: Text | None = None
