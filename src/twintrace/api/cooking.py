@@ -22,13 +22,15 @@ def cook(
     *,
     attempts: int = 3,
     protect: Sequence[str] = (),
+    allow_test_changes: bool = False,
     baseline: str | None = None,
     access: Access = Access(),
     observer: Observer = UNOBSERVED,
 ) -> Json:
     """`gate` is a run folder with a reduced failure, or else a shell command.
 
-    `baseline` takes the place of the run's own.
+    With a command, the agent may only add to the tests, unless `allow_test_changes`. With a run folder, `baseline`
+    takes the place of the run's own.
     """
     if attempts < 1:
         raise InvalidError(f"a cook needs 1 attempt or more, not {attempts}")
@@ -39,9 +41,11 @@ def cook(
     if baseline is not None and not is_replay:
         raise InvalidError("--baseline is for a gate that is a run folder")
     plan = plan_for(assignment, is_cook=True)
-    protected = protected_paths(plan, protect, "" if is_replay else gate)
+    protected, tests = protected_paths(plan, protect, "" if is_replay else gate)
     plan.gate = keep_replay(plan.series, Path(gate), access, baseline) if is_replay else GatePlan(name=gate)
     plan.attempts, plan.gate.protected = attempts, protected
+    if not is_replay and not allow_test_changes:
+        plan.gate.protects_tests, plan.gate.tests = True, tests
     baseline_url = baseline if baseline and "://" in baseline else None
     with holding(plan.series):
         return concluded(carry_out(Details(schema=TASK_SCHEMA, plan=plan), gate_of(plan, baseline_url), observer))

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from twintrace.host import records
+from twintrace.host.files import tail
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, TASK_SCHEMA, Record
 from twintrace.model.tasks import Details
 from twintrace.tasks import journal, places, reconciling
 from twintrace.tasks.cancelling import Cancellation
-from twintrace.tasks.launching import tail
 from twintrace.tasks.planning import Assignment as Assignment
 from twintrace.tasks.planning import plan_for
 from twintrace.tasks.supervising import UNOBSERVED, carry_out, following
@@ -149,7 +149,11 @@ def _view(record: Record) -> Json:
         view |= {name: getattr(details, name) for name in ("agent_exit_code", "timed_out", "commit", "changed_files")}
         view |= {"base": plan.base, "branch": places.branch_of(series), "worktree": _open_worktree(record)}
         if plan.gate:
-            gate = {"name": plan.gate.name, "protected": plan.gate.protected}
+            gate = {
+                "name": plan.gate.name,
+                "protected": plan.gate.protected,
+                "protects_tests": plan.gate.protects_tests,
+            }
             view |= {"cook_id": series, "gate": gate | {"failure": details.failure, "result": details.result}}
     return dict(msgspec.to_builtins(view))
 

@@ -120,6 +120,7 @@ def run(assignment: Callable[[], api.Assignment], printer: Printer) -> None:
 )
 @click.option("--attempts", type=click.IntRange(1), default=3, show_default=True, help="How often the agent may try.")
 @click.option("--protect", metavar="PATH", multiple=True, help="Files that no attempt may change.")
+@click.option("--allow-test-changes", is_flag=True, help="Let the agent change tests and their configuration.")
 @baseline_again_option
 @_assignment_options
 @access_options
@@ -129,6 +130,7 @@ def cook(
     gate: str,
     attempts: int,
     protect: tuple[str, ...],
+    allow_test_changes: bool,
     baseline: str | None,
     access: "Access",
     printer: Printer,
@@ -141,7 +143,14 @@ def cook(
 
     def work() -> api.Json:
         return cooking.cook(
-            assignment(), gate, attempts=attempts, protect=protect, baseline=baseline, access=access, observer=_OBSERVER
+            assignment(),
+            gate,
+            attempts=attempts,
+            protect=protect,
+            allow_test_changes=allow_test_changes,
+            baseline=baseline,
+            access=access,
+            observer=_OBSERVER,
         )
 
     printer.perform(work, "cook", text=_status_lines)

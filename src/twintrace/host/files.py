@@ -98,3 +98,9 @@ def hash_folder(folder: Path) -> str:
             if path.is_file():
                 digest.update(os.fsencode(f"{path.relative_to(folder)}\0{hash_file(path)}\0"))
     return digest.hexdigest()
+
+
+def tail(log: Path, most_bytes: int) -> str:
+    with log.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        return os.pread(file.fileno(), most_bytes, max(0, size - most_bytes)).decode(errors="replace")

@@ -14,6 +14,10 @@ class GatePlan(msgspec.Struct, kw_only=True):
     """The options of the replay."""
     protected: list[str] = []
     """Pathspecs, from the top of the repository, that no attempt may change."""
+    protects_tests: bool = False
+    """Whether tests may only be added to, and their configuration must stay."""
+    tests: list[str] = []
+    """Pathspecs of the tests that the command names, whatever they are called."""
 
 
 class Plan(msgspec.Struct, kw_only=True):

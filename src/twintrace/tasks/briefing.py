@@ -14,6 +14,10 @@ from twintrace.tasks.places import PROMPT, SCENARIO
 
 # They stand for whole arguments only. Within one, a page's words could become a shell's code.
 _TEXT, _FILE = "{prompt}", "{prompt_file}"
+_ABOUT_TESTS = (
+    "You may add tests. Changing, removing or skipping one that is there fails the attempt, "
+    "and so does adding to or changing the test runner's configuration."
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ def _prompt(details: Details, folder: Path, gate: Gate | None, last: GateResult 
         gate.brief(folder),
         "Fix the cause. Do not remove the feature or weaken the check. Your edits are committed for you.",
         f"Any change to {listed(plan.gate.protected)} fails the attempt." if plan.gate.protected else "",
+        _ABOUT_TESTS if plan.gate.protects_tests else "",
         plan.prompt,
     ]
     if last:

@@ -5,13 +5,15 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from twintrace.host.git import OWN_INDEX, WITHOUT_HOOKS, git, hidden_edits, join_names, try_git
+from twintrace.host.git import OWN_INDEX, SUBMODULE_MODE, WITHOUT_HOOKS, git, hidden_edits, join_names, try_git
 from twintrace.host.guards import scratch_folder
 from twintrace.host.places import data_folder
 
 _SETTINGS = (*WITHOUT_HOOKS, "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
 _ANONYMOUS = ("-c", "user.name=twintrace", "-c", "user.email=twintrace@localhost")
+_REGULAR = "100"
 
 
 def say(folder: Path, *arguments: str, index: Path | None = None) -> str:
@@ -67,6 +69,51 @@ def snapshot(top: Path, parents: Sequence[str], message: str) -> str:
 
 def changed(top: Path, before: str, after: str, pathspecs: Sequence[str] = ()) -> list[str]:
     return entries(top, "diff-tree", "-r", "-z", "--name-only", before, after, "--", *pathspecs)
+
+
+class Change(NamedTuple):
+    """A file that differs between two commits. Where it is absent, its mode and its hash are all zeros."""
+
+    path: str
+    old_mode: str
+    new_mode: str
+    old_hash: str
+    new_hash: str
+
+    @property
+    def is_new(self) -> bool:
+        return not int(self.old_mode)
+
+    @property
+    def keeps_its_kind(self) -> bool:
+        """Whether it is a regular file in both."""
+        return self.old_mode.startswith(_REGULAR) and self.new_mode.startswith(_REGULAR)
+
+
+def changes(top: Path, before: str, after: str) -> list[Change]:
+    raw = entries(top, "diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", before, after)
+    return [Change(path, *facts.lstrip(":").split()[:4]) for facts, path in zip(raw[::2], raw[1::2], strict=True)]
+
+
+def contents(top: Path, change: Change) -> tuple[bytes, bytes]:
+    """The file before and after, and nothing where it is absent or is a submodule."""
+
+    def read(mode: str, name: str) -> bytes:
+        return git(top, "cat-file", "blob", name) if int(mode) and mode != SUBMODULE_MODE else b""
+
+    return read(change.old_mode, change.old_hash), read(change.new_mode, change.new_hash)
+
+
+def revert(top: Path, commit: str, unwanted: Sequence[Change]) -> str:
+    """Makes a child of the commit, on no branch, in which these files are as they were."""
+    with scratch_folder() as scratch:
+        index = scratch / "index"
+        git(top, *OWN_INDEX, "read-tree", commit, index=index)
+        # A mode of zero removes the file.
+        old = join_names(f"{each.old_mode} {each.old_hash}\t{each.path}" for each in unwanted)
+        git(top, *OWN_INDEX, "update-index", "-z", "--index-info", given=old, index=index)
+        tree = say(top, "write-tree", index=index)
+    return say(top, *_ANONYMOUS, "commit-tree", "--no-gpg-sign", "-p", commit, "-m", "Without the new tests", tree)
 
 
 def has_path(top: Path, commit: str, pathspec: str) -> bool:

@@ -7,19 +7,22 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Protocol
 
+from twintrace.host.files import tail
 from twintrace.host.git import remove_abandoned_worktrees, worktree
 from twintrace.host.processes import KILLED
 from twintrace.model.errors import InvalidError
 from twintrace.model.tasks import GateResult, Plan
 from twintrace.tasks.cancelling import Cancellation
 from twintrace.tasks.commits import has_path
-from twintrace.tasks.launching import CANNOT_RUN, launch, tail
+from twintrace.tasks.launching import CANNOT_RUN, launch
 from twintrace.tasks.places import GATE_LOG
+from twintrace.tasks.protected_tests import is_test
 
 _OUTPUT_BYTES = 4000
+_SEPARATORS = (";", "&&", "||", "|")
 _NAME_OF_A_TEST = re.compile(r"(?<![a-z])(test|spec|check|scenario|gate)s?(?![a-z])", re.IGNORECASE)
 
 
@@ -71,8 +74,11 @@ class CommandGate:
         return f"When you exit, this command runs in a fresh checkout of your work, and must succeed: {self.command}"
 
 
-def protected_paths(plan: Plan, given: Sequence[str], command: str = "") -> list[str]:
-    """Those that the user gave, and those of the command's words that are its program or are named like tests."""
+def protected_paths(plan: Plan, given: Sequence[str], command: str = "") -> tuple[list[str], list[str]]:
+    """The paths that may not change at all, and the tests that the command names, which may be added to.
+
+    The first are those that the user gave, and the scripts that the command runs or that are named like checks.
+    """
     top = Path(plan.repository)
 
     def tracked(word: str) -> str | None:
@@ -88,14 +94,15 @@ def protected_paths(plan: Plan, given: Sequence[str], command: str = "") -> list
         words = [word.partition("::")[0] for word in lexer]
     except ValueError as error:
         raise InvalidError(f"the gate `{command}` is not a shell command: {error}") from None
-    named = [word for before, word in pairwise([";", *words]) if _is_part_of_gate(before, word)]
-    return sorted({path for word in (*given, *named) if (path := tracked(word))})
-
-
-def _is_part_of_gate(before: str, word: str) -> bool:
-    if word.startswith(":"):
-        # Git would read it as a pathspec's magic.
-        return False
-    if before in (";", "&&", "||", "|"):
-        return "/" in word
-    return before in ("sh", "bash") or bool(_NAME_OF_A_TEST.search(word))
+    fixed = {tracked(word) for word in given}
+    tests: set[str | None] = set()
+    for before, word in pairwise([";", *words]):
+        # Git would read a word that starts with a colon as a pathspec's magic.
+        if word.startswith(":"):
+            continue
+        if before in ("sh", "bash") or (before in _SEPARATORS and "/" in word):
+            fixed.add(tracked(word))
+        elif before not in _SEPARATORS and _NAME_OF_A_TEST.search(word):
+            holds_tests = is_test(PurePosixPath(word)) or Path(plan.origin, word).is_dir()
+            (tests if holds_tests else fixed).add(tracked(word))
+    return sorted(filter(None, fixed)), sorted(filter(None, tests))

@@ -75,9 +75,3 @@ def launch(
         if on_lines and unfinished:
             on_lines([unfinished.decode(errors="replace")])
     return code
-
-
-def tail(log: Path, most_bytes: int) -> str:
-    with log.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        return os.pread(file.fileno(), most_bytes, max(0, size - most_bytes)).decode(errors="replace")

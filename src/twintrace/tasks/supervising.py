@@ -19,6 +19,7 @@ from twintrace.tasks.journal import Task, as_text
 from twintrace.tasks.launching import launch
 from twintrace.tasks.outcomes import about_edits, save_work, sentence_of, state_of
 from twintrace.tasks.places import AGENT_LOG, GATE_LOG
+from twintrace.tasks.protected_tests import Review, review_tests
 from twintrace.tasks.worktrees import Worktree
 
 
@@ -169,11 +170,35 @@ class _Supervisor:
         if protected and (touched := commits.changed(top, self.plan.base, commit, protected)):
             names, base = listed(touched[:10]), self.plan.base[:12]
             return GateResult("invalid", f"The gate's own files were changed: {names}. Put them back as in {base}.")
+        gate, review = self.plan.gate, Review()
+        if gate.protects_tests:
+            review = review_tests(top, self.plan.base, commit, gate.name, gate.tests)
+        if review.weakened:
+            names, base = listed(review.weakened[:10]), self.plan.base[:12]
+            return GateResult(
+                "invalid",
+                f"Tests or their configuration were changed: {names}. Put them back as in {base}. "
+                "Only a cook with --allow-test-changes may do more than add tests.",
+            )
         # Asking again would let a flaky gate pass work that it has failed.
         if (tree := commits.tree_of(top, commit)) in refused:
             return GateResult("failed", f"These very files have failed before. {refused[tree]}")
         result = self.gate.judge(Trial(commit, self.task.folder, self.cancellation, self._note, is_first))
+        if result.status == "passed" and review.additions:
+            result = self._judge_without(review.additions, commit) or result
         self.cancellation.check()
         if result.status == "failed":
             refused[tree] = result.sentence
+        return result
+
+    def _judge_without(self, additions: list[commits.Change], commit: str) -> GateResult | None:
+        """Gives the gate's objection to the work with only the old tests, which a new one may have silenced."""
+        assert self.gate
+        self._note("running the gate without the new tests")
+        plain = commits.revert(self.worktree.repository, commit, additions)
+        result = self.gate.judge(Trial(plain, self.task.folder, self.cancellation, self._note))
+        if result.status == "passed":
+            return None
+        names = listed(change.path for change in additions[:10])
+        result.sentence = f"It passes only with the additions to {names}. Without them, {result.sentence}"
         return result
