@@ -130,7 +130,7 @@ def test_the_limit_bounds_the_whole_response_and_text_cannot_steer_a_terminal(tw
     result = twintrace("activity")
     assert len(result.out) < 32_000
     assert [number for number in range(300) if f"run-{number:03}x" in result.out] == list(range(280, 300))
-    assert data(result)["truncation"] == {"items_omitted": 280, "stale_items_omitted": 0, "next_actions_omitted": 20}
+    assert data(result)["truncation"] == {"items_omitted": 280, "stale_items_omitted": 0, "next_actions_omitted": 40}
     assert len(data(twintrace("activity", "list", "--limit", 0))["items"]) == 1
     lines = twintrace("activity", "list", "--limit", 1, "--text").out.splitlines()
     assert lines[1].startswith("truncated: 299 more")

@@ -6,8 +6,9 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from twintrace.host.reasons import stated_reason
 from twintrace.model.activity import Action, Item, Projection, Refs, Runner
-from twintrace.model.records import ACTIVE, Context, Record, Reference, Source
+from twintrace.model.records import ACTIVE, FAILED, Context, Record, Reference, Source
 
 _RANKS = get_args(Source)
 _KEPT_ACTIONS = 2
@@ -26,6 +27,8 @@ def _actions(record: Record) -> Iterator[Action]:
                 yield _action("watch run", "activity", "watch", name)
             if record.state == "stale" and not record.finished_at:
                 yield _action("reconcile stale runs", "runs", "reconcile")
+            if record.state == "failed":
+                yield _action("logs", "runs", "logs", name)
             yield _action("show run", "runs", "show", name)
             yield _action("artifacts", "runs", "artifacts", name)
         case "daemon.jobs-json":
@@ -50,13 +53,26 @@ def _actions(record: Record) -> Iterator[Action]:
                 yield _action("reconcile stale activity", *task, "reconcile", name, "--dry-run")
             if record.state == "failed" and record.details.get("repeatable"):
                 yield _action("retry", *task, "retry", "--run", name)
-            has_result = record.state in ("succeeded", "candidate_recoverable", "partial_recoverable")
-            for label in ("artifacts", "status", "logs") if has_result else ("logs", "status", "artifacts"):
+            if record.state == "succeeded":
+                labels = ("artifacts", "status", "logs")
+            elif record.state in ("candidate_recoverable", "partial_recoverable"):
+                labels = ("artifacts", "logs", "status")
+            else:
+                labels = ("logs", "status", "artifacts")
+            for label in labels:
                 yield _action(label, *task, label, name)
 
 
 def _first(values: Iterable[str | None]) -> str | None:
     return next(filter(None, values), None)
+
+
+def _reason(ranked: list[Record]) -> str:
+    """A job knows little more than its exit code, so its run is asked first."""
+    runs_first = sorted(ranked, key=lambda each: each.source in ("daemon.jobs-json", "runner.session"))
+    stated = _first(stated_reason(each) for each in runs_first if each.state in FAILED)
+    code = ranked[0].details.get("exit_code")
+    return stated or (f"It exited with {code}." if code else "Its record does not say why.")
 
 
 def _united(references: Iterable[Reference]) -> list[Reference]:
@@ -87,6 +103,7 @@ def merged(records: Iterable[Record]) -> Item:
         updated_at=leader.updated_at,
         finished_at=leader.finished_at,
         progress=_first(each.progress for each in ranked) if state in (*ACTIVE, "stale") else None,
+        reason=_reason(ranked) if state in FAILED else None,
         runner=Runner(_first(each.runner_id for each in ranked), job, _first(each.transport for each in ranked)),
         refs=Refs(_first(each.run_id for each in ranked), job),
         context=Context(*(_first(getattr(each, name) for each in contexts) for name in Context.__struct_fields__))

@@ -11,6 +11,9 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace.host import owners, records
+from twintrace.host.files import tail
+from twintrace.host.reasons import kept_runs
+from twintrace.host.run_folder import REPORT
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Record, Reference, Source
 
@@ -18,6 +21,7 @@ Json = dict[str, Any]
 
 RUNS: Source = "observation.sqlite"
 MOST_LISTED = 200
+_MAX_LOG_BYTES = 1 << 20
 
 
 def _row(run: Record) -> Json:
@@ -76,6 +80,39 @@ def run_artifacts(identifier: str) -> Json:
         found = {"exists": bool(path and path.exists()), "files": files[:MOST_LISTED], "more": len(files) > MOST_LISTED}
         artifacts.append(msgspec.to_builtins(reference) | found)
     return {"command": "runs.artifacts", "id": identifier, "artifacts": artifacts}
+
+
+def run_logs(identifier: str, lines: int = 200) -> Json:
+    """What a run said at its end, and the end of what its workload printed: the first that failed, or else the last."""
+    run, logs = _find(identifier), []
+    for path in _log_files(run):
+        every = tail(path, _MAX_LOG_BYTES).splitlines()
+        is_cut = len(every) > lines or path.stat().st_size > _MAX_LOG_BYTES
+        logs.append({"path": str(path), "lines": every[-lines:], "truncated": is_cut})
+    reports = [folder / name for folder in _folders(run, "run-folder") for name in (REPORT, "index.html")]
+    return {
+        "command": "runs.logs",
+        "id": identifier,
+        "status": _row(run)["status"],
+        "message": run.details.get("error") or run.details.get("sentence"),
+        "logs": logs,
+        "report": next((str(path) for path in reports if path.is_file()), None),
+    }
+
+
+def _folders(run: Record, kind: str) -> list[Path]:
+    paths = (path_of(reference) for reference in run.artifacts if reference.kind == kind)
+    return [path for path in paths if path]
+
+
+def _log_files(run: Record) -> list[Path]:
+    files = [folder / "summary.md" for folder in _folders(run, "run-folder")]
+    for artifacts in _folders(run, "artifacts"):
+        runs = dict(kept_runs(artifacts))
+        if runs:
+            chosen = next((folder for folder, reason in runs.items() if reason), list(runs)[-1])
+            files += [chosen / "stdout.log", chosen / "stderr.log"]
+    return [file for file in files if file.is_file()]
 
 
 def reconcile_runs() -> Json:

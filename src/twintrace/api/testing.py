@@ -50,7 +50,8 @@ class Session:
             if self._entries:
                 gravest = min(self._entries, key=lambda entry: GRAVEST_FIRST.index(entry.verdict))
                 counts = Counter(entry.verdict for entry in self._entries)
-                record.conclude(gravest.exit_code, verdict=gravest.verdict, counts=counts)
+                sentence = f"{gravest.name}: {gravest.sentence}"
+                record.conclude(gravest.exit_code, verdict=gravest.verdict, sentence=sentence, counts=counts)
 
     def play(self, member: Member, browser: BrowserName) -> SuiteEntry:
         entry = planned(member, browser, self._browsers, self._out)

@@ -39,6 +39,8 @@ def _table(items: list[Item]) -> Iterator[str]:
         yield line
         if item.progress:
             yield f"  progress: {' '.join(item.progress.split())}"
+        if item.reason:
+            yield f"  why: {' '.join(item.reason.split())}"
         yield from (f"  next: {action.label}: {action.command}" for action in item.next_actions[:2])
 
 

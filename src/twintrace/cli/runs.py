@@ -63,6 +63,24 @@ def artifacts(identifier: str, printer: Printer) -> None:
 
 
 @runs.command()
+@_identifier
+@click.option("--lines", "count", type=click.IntRange(1), default=200, show_default=True, help="How many of each log.")
+@plain_printer_options
+def logs(identifier: str, count: int, printer: Printer) -> None:
+    """Show how a run ended, and what its workload printed."""
+
+    def lines(result: dict[str, Any]) -> Iterator[str]:
+        yield f"{result['status'].upper()}: {result['message'] or 'It left no message.'}"
+        for log in result["logs"]:
+            yield f"The end of {log['path']}:" if log["truncated"] else f"{log['path']}:"
+            yield from (f"  {click.unstyle(line).expandtabs()}" for line in log["lines"])
+        if result["report"]:
+            yield f"Report: {result['report']}"
+
+    printer.perform(lambda: api.run_logs(identifier, count), "logs", text=lines)
+
+
+@runs.command()
 @plain_printer_options
 def reconcile(printer: Printer) -> None:
     """Mark as stale the runs whose processes have gone."""

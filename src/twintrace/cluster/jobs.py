@@ -5,16 +5,19 @@ import shlex
 import socket
 import time
 import uuid
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from twintrace.core.credentials import mask_argument
+from twintrace.core.credentials import mask_argument, mask_urls
 from twintrace.host import records
+from twintrace.host.files import read_json, tail
 from twintrace.host.owners import forget
 from twintrace.host.places import data_folder
+from twintrace.host.reasons import as_sentence, stated_reason
 from twintrace.model.cluster import JobEntry
 from twintrace.model.cluster_requests import CHUNK_BYTES, Follow, Followed, Stream, Submit
 from twintrace.model.errors import InvalidError
@@ -25,6 +28,7 @@ STREAMS: tuple[Stream, ...] = get_args(Stream)
 GRACE_SECONDS = 10
 """For a command that is asked to end, to take its patches off and close its record."""
 INTERRUPTED = "Interrupted: the daemon ended before the job did."
+_LAST_BYTES = 4096
 
 
 def folder_of(identifier: str) -> Path:
@@ -120,6 +124,18 @@ def cancel(identifier: str) -> Record:
 
 def _run_of(job: Record) -> Record | None:
     return records.get("observation.sqlite", job.run_id) if job.run_id else None
+
+
+def failure_reason(identifier: str) -> str | None:
+    """Why a job's command failed: what its run says, or else its envelope, or else its last complaint."""
+    run = _run_of(get(identifier))
+    reason = run and stated_reason(run)
+    if not reason:
+        with suppress(InvalidError):
+            reason = str(read_json(folder_of(identifier) / "stdout", dict).get("summary") or "")
+    if not reason:
+        reason = tail(folder_of(identifier) / "stderr", _LAST_BYTES).strip().rpartition("\n")[2]
+    return as_sentence(mask_urls(reason)) if reason.strip() else None
 
 
 def follow(request: Follow) -> Followed:

@@ -93,7 +93,8 @@ def perform(job: Submit) -> None:
     try:
         record = jobs.get(job.id)
         if record.state in ACTIVE and (code := _attempt(job, record.details["attempt"])) is not None:
-            jobs.advance(job.id, "failed" if code else "succeeded", exit_code=code)
+            reason = jobs.failure_reason(job.id) if code else None
+            jobs.advance(job.id, "failed" if code else "succeeded", reason, exit_code=code)
     except _CancelledError:
         if jobs.cancel_mark(job.id).read_text() == jobs.INTERRUPTED:
             jobs.advance(job.id, "failed", jobs.INTERRUPTED, interrupted=True)

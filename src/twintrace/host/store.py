@@ -16,6 +16,7 @@ from twintrace.core.credentials import mask_argument, mask_urls
 from twintrace.host import records
 from twintrace.host.owners import owning
 from twintrace.host.places import data_folder as data_folder
+from twintrace.host.reasons import workload_reason
 from twintrace.host.records import timestamp as timestamp
 from twintrace.host.signals import uninterrupted
 from twintrace.model.errors import InvalidError
@@ -92,6 +93,13 @@ def _saving(record: Record, run: RunRecord) -> Record:
     return replace(record, artifacts=_artifacts(run), details=details | {"git_sha": run.git_sha})
 
 
+def _explain(run: RunRecord) -> None:
+    """A command that ran workloads may have concluded with an exit code alone."""
+    artifacts = run.metadata.get("artifacts")
+    if artifacts and not run.metadata.get("sentence") and not run.metadata.get("error"):
+        run.metadata["sentence"] = workload_reason(Path(str(artifacts)))
+
+
 def _begin(record: Record) -> None:
     with records.writing() as store:
         job = record.job_id and records.select(store, "daemon.jobs-json", record.job_id)
@@ -144,6 +152,8 @@ def recorded(kind: str, mask: Callable[[str], str] = str, **metadata: object) ->
 
     def close() -> None:
         run.metadata["status"], ended = run.status, timestamp()
+        if run.status != "pass":
+            _explain(run)
         record.state = "succeeded" if run.status == "pass" else "failed"
         with uninterrupted():
             records.put(replace(_saving(record, run), updated_at=ended, finished_at=ended))
@@ -156,6 +166,9 @@ def recorded(kind: str, mask: Callable[[str], str] = str, **metadata: object) ->
         try:
             with _saving_progress(record, run, mask):
                 yield run
+        except (KeyboardInterrupt, SystemExit):
+            run.metadata["error"] = "It was interrupted."
+            raise
         except BaseException as error:
             run.metadata["error"] = mask_urls(mask(str(error))) or type(error).__name__
             raise

@@ -43,6 +43,8 @@ class Item(Struct, omit_defaults=True, kw_only=True):
     updated_at: str | None = None
     finished_at: str | None = None
     progress: str | None = None
+    reason: str | None = None
+    """Why it failed, in a sentence."""
     runner: Runner
     refs: Refs
     context: Context | None = None

@@ -23,6 +23,8 @@ State = Literal[
 ]
 
 ACTIVE: tuple[State, State] = ("queued", "running")
+FAILED: tuple[State, ...] = ("failed", "partial_failure", "timed_out", "candidate_recoverable", "partial_recoverable")
+"""Work that ended without success, and not on request."""
 TASK_SCHEMA = "twintrace.agent-task/1"
 """What `details.schema` of an agent task must be."""
 
