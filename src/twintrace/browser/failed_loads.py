@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote, urldefrag, urlsplit
 
 from twintrace.browser.engines import FailedLoad
+from twintrace.core.credentials import mask_url
 from twintrace.core.timeline import Event
 from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.agent import FailedElement, Failures
@@ -68,7 +69,12 @@ class FailedLoadLog:
 
     def _describe_loads(self, loads: list[FailedLoad]) -> Iterator[tuple[str, dict[str, Any]]]:
         """In a fixed order, since the order in which they arrive is a race."""
-        for kind, name, status in sorted({(each.kind, self._name(each.url), each.status or 0) for each in loads}):
+        # A page's path may hold a token. What looks like one in a script's is the hash of its content.
+        named = {
+            (each.kind, self._name(mask_url(each.url) if each.kind == "document" else each.url), each.status or 0)
+            for each in loads
+        }
+        for kind, name, status in sorted(named):
             if status:
                 is_doubtful = kind == "document" and status < 500 and status not in _GONE
                 yield "error", _error(f"{_CALLED[kind]} {name} answered {status}", is_doubtful) | {"status": status}

@@ -67,6 +67,7 @@ class Playback:
         self.agent = Agent(engine, self._guard, self._respond, site.reach.login.secrets if site.reach.login else ())
         self._actor = Actor(scenario, engine, self.agent, touch=site.options.touch)
         self._shoot = shoot
+        self._is_logged_in = bool(site.reach.login and site.reach.login.is_from_file)
         self._caveats: set[str] = set()
         self._interruption: Interruption | None = None
         self._failed_loads = FailedLoadLog(self._mask)
@@ -127,8 +128,7 @@ class Playback:
         if status == 404 and self._scenario.story:
             return f"{reason}; a story needs a build of Storybook, which --project may name"
         if status in (401, 403):
-            is_logged_in = self._site.reach.login is not None
-            return f"{reason}; {obstacles.LOG_IN_AGAIN if is_logged_in else '--storage-state gives it a login'}"
+            return f"{reason}; {obstacles.LOG_IN_AGAIN if self._is_logged_in else '--storage-state gives it a login'}"
         return reason
 
     def open(self) -> None:
@@ -210,7 +210,7 @@ class Playback:
     def act(self, action: Action, at: float, *, cleanup: bool = False) -> None:
         self.advance(at)
         index = len(self.actions)
-        if index == 0 and self._site.reach.login:
+        if index == 0 and self._is_logged_in:
             self.agent.queue(commands.DescribeEntrance())
         self.actions.append(action)
         self.agent.queue(
