@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 from chores import LOAD
 from floors import Work, beside_starting, compared, in_turn, ours, program, python, shell
+from harmless import harmless
 from measure import Row, seconds, twintrace
 from replaying import GOOD, SESSION
 from tracing import component
@@ -177,4 +178,4 @@ def _timing(work: Path) -> Iterator[Row]:
     yield Row("`perf`", "One pair of the demo", taken, "The scenario's own time, twice", own_time)
 
 
-SECTIONS = {"loud": loud, "series": series}
+SECTIONS = {"loud": loud, "series": series, "harmless": harmless}

@@ -40,4 +40,5 @@ def test_perf_catches_a_slow_handler(twintrace):
     result = twintrace("perf", "s.json", *builds, "--json", "--out", "out", "--max-seconds", 40)
     verdicts = {each["id"]: each["verdict"] for each in json.loads(result.out)["measures"]}
     assert (result.returncode, verdicts["click input-to-commit"], verdicts["script-ms"]) == (1, "slower", "slower")
+    assert verdicts["click input-to-commit p95"] == "slower"
     assert twintrace.read("out/perf.summary.json")["candidate"]["click input-to-commit"]["min"] >= 79

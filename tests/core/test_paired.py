@@ -46,7 +46,7 @@ def compare(baseline, candidate, measure=None, rules=Rules()):
     return run_pairs(run, rules, toss=lambda: True, clock=lambda: 0, describe=lambda _: measure or Measure())[0]
 
 
-@pytest.mark.parametrize("jitter", [0.05, 0.2])
+@pytest.mark.parametrize("jitter", [0.05, 0.5])
 def test_equal_programs_pass_on_all_their_measures_together(jitter):
     assert exit_codes(500, jitter=jitter)[0] > 0.99 * 500
 

@@ -134,6 +134,8 @@ def test_an_assertion_that_has_lost_its_events_is_no_improvement(shop):
     assert shop.trace(*BOOT, "--ratchet")[1]["baseline_comparison"]["reasons"] == [
         "`one` no longer has any event to judge"
     ]
+    shop.workload("emit s.tick", temporal_assertions=[some])
+    assert shop.trace(*BOOT)[1]["baseline_comparison"]["reasons"] == ["`one` is in the baseline, but was not judged"]
 
 
 def test_a_run_with_nothing_to_save_says_so(shop):

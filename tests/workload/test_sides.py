@@ -81,6 +81,8 @@ def test_an_installed_copy_gets_no_verdict_unless_each_run_installs_its_own(shop
     shutil.copytree(shop.folder / "src/lib", library / "lib")
     code, message = shop.trace("compare", *BOOT, *REFS)
     assert (code, "an installed copy and differs from its src/lib/speed.py" in message) == (2, True)
+    patch = shop.patch("fast.patch", "src/lib/speed.py", "MS = 5\n")
+    assert "an installed copy" in shop.trace("compare-variant", *BOOT, "--overlay", patch, *QUICKLY)[1]
     install = f"rm -r '{library}/lib'; cp -r src/lib '{library}'"
     assert medians(shop.trace("compare", *BOOT, *REFS, "--prepare", install)[1]) == (100, 900)
 
@@ -141,6 +143,20 @@ def test_the_workload_and_its_helpers_come_from_the_working_tree(shop):
     )
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it takes inotify")
+def test_a_change_that_nothing_opened_or_that_was_set_aside_is_said_to_be(shop):
+    for text in ("one\n", "two\n"):
+        shop.write("main.c", text)
+        shop.timed(script=f"# {text}")
+        shop.commit()
+    unopened = "No build or run opened main.c, so the change may not have run."
+    set_aside = "A change to traces/boot.trace.sh is not judged, since both sides have the working tree's."
+    assert shop.trace("compare", *BOOT, *REFS)[1]["caveats"] == [set_aside, unopened]
+    patching = ("compare-variant", *BOOT, "--overlay", shop.patch("c.patch", "main.c", "three\n"), *QUICKLY)
+    assert shop.trace(*patching)[1]["caveats"] == [unopened]
+    assert "caveats" not in shop.trace(*patching, "--build", "cat main.c")[1]
+
+
 def test_a_component_below_the_top_with_a_script_of_its_own(shop):
     two_commits(shop, "app/ms", "{}\n")
     shop.timed()
@@ -162,6 +178,14 @@ def test_a_build_runs_once_for_each_checkout_and_for_each_state_of_one(shop):
     grouped = ("--schedule", "grouped", "--repeat", 3, "--measure", "none", "--output-dir", "../out")
     assert medians(shop.trace("compare-variant", *BOOT, "--overlay", patch, *building, *grouped)[1]) == (900, 5)
     assert log.read_text().split() == ["900", "5", "900", "5"]
+
+
+def test_a_build_that_serves_again_does_not_look_out_of_date(shop):
+    shop.timed(script="[ ! ms -nt built ]")
+    shop.commit()
+    options = ("--schedule", "grouped", "--repeat", 3, "--measure", "none", "--output-dir", "../out")
+    patch = shop.patch("fast.patch", "ms", "5\n")
+    assert shop.trace("compare-variant", *BOOT, "--overlay", patch, "--build", "cp ms built", *options)[0] == 0
 
 
 @pytest.mark.parametrize("operation", ["compare-variant", "compare"])

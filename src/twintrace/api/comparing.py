@@ -92,6 +92,7 @@ def saved_comparison(paired: Paired, request: Request, paths: tuple[Path, Path])
     for path, side in zip(paths, paired.sides, strict=True):
         write_atomically(path, encode(side))
     result = compare(*paired.sides, (str(paths[0]), str(paths[1])), request, paired.results, paired.span_ids)
+    result.caveats = list(paired.caveats)
     result.proof_run_order, result.output_dir = paired.order, str(paths[0].parent)
     result.summary_path = str(paths[0].parent / "summary.md")
     result.before_status, result.after_status = (side.status for side in paired.sides)
@@ -154,9 +155,7 @@ def compare_targets(
         result = saved_comparison(paired, new.request, paths)
         result.before_target, result.after_target = baseline, candidate
         result.before_git_sha, result.after_git_sha = (target.commit for target in targets)
-        result.caveats = [target.caveat for target in targets if target.caveat]
-        if new.side and not new.side.changed:
-            result.caveats.append("The sides differ in no file, since both have the working tree's workload.")
+        result.caveats += [target.caveat for target in targets if target.caveat]
         return _conclude(
             runner, folder, result, paired, {"compare.pair.json": {"paired": paired.results, "run_order": paired.order}}
         )

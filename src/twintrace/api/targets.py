@@ -72,14 +72,25 @@ def open_sides(home: Path, targets: Sequence[Target], harness: Harness) -> Itera
             base = top
         roots = [Path(*folder.parts[: len(folder.parts) - len(inner.parts)]) for folder in folders]
         copied = _add_working_files(home, base, targets, roots, harness)
-        changed = [name for name in _changed_files(base, targets, roots) if name not in copied]
+        differing = _changed_files(base, targets, roots)
+        changed, overridden = [name for name in differing if name not in copied], sorted(copied.intersection(differing))
         variables = {}
         if os.environ.get("PYTHONDONTWRITEBYTECODE") and any(target.folder for target in targets):
             # A folder may have bytecode from earlier, which the other side could never get. So both get a new cache.
             variables = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
         scripts = [script.resolve() for script in harness.scripts]
         yield [
-            Side(target.name, root, folder, sorted({base, *roots} - {root}), changed, scratch, scripts, variables)
+            Side(
+                target.name,
+                root,
+                folder,
+                sorted({base, *roots} - {root}),
+                changed,
+                scratch,
+                scripts,
+                variables,
+                overridden,
+            )
             for target, root, folder in zip(targets, roots, folders, strict=True)
         ]
 

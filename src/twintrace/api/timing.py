@@ -123,8 +123,6 @@ def bench(
             contenders = [replace(each, side=side) for each, side in zip(contenders, sides, strict=True)]
             caveats = [target.caveat for target in found if target.caveat]
         record.progress = "building"
-        for contender in {(each.cwd, each.build): each for each in contenders}.values():
-            contender.run_step("--build", contender.build)
         runner = Bench(contenders, definitions, scratch, timeout=timeout, ignore_failure=ignore_failure)
         sampler = Sampler(focus)
         codes: tuple[list[int], list[int]] = ([], [])
@@ -142,7 +140,7 @@ def bench(
         shown.sort(key=lambda each: each.id in (CPU, MEMORY))
         judged = [each for each in shown if sampler.describe(each.id).is_judged]
         result = _timing("bench", [each.name for each in contenders], judged, shown, rules)
-        result.caveats = caveats + _ignored_failures(codes)
+        result.caveats = runner.caveats + caveats + _ignored_failures(codes)
         record.conclude(result.exit_code, verdict=result.verdict, sentence=result.sentence)
     return result
 

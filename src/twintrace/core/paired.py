@@ -21,7 +21,7 @@ from typing import Literal
 
 import msgspec
 
-from twintrace.core.statistics import median, median_interval, tidy
+from twintrace.core.statistics import median, median_interval, tidy, upper_tail
 
 Verdict = Literal["slower", "faster", "within margin", "inconclusive"]
 """For a measure that is no time, `slower` means worse and `faster` better."""
@@ -36,8 +36,6 @@ _TAIL_FACTORS = (1.2, 1.6, 2.5, 5)
 _TAIL_SHARE = 0.25
 # Well under that share, so that chance seldom hides it, and low enough for ten pairs to outweigh one outlier.
 _TAIL_SHARE_TO_PURSUE = 0.1
-# Of a one-sided test at 1%.
-SIGNIFICANT_DEVIATIONS = 2.33
 _PATIENT_PAIRS = 60
 _MAX_PAIRS = 200
 _TRIES_FOR_A_SAMPLE = 3
@@ -128,10 +126,9 @@ class _Bet:
     def lead(self) -> int:
         return self.wins - self.losses
 
-    @property
-    def is_significant(self) -> bool:
-        """By a plain sign test, as if the number of pairs had been fixed."""
-        return self.lead > SIGNIFICANT_DEVIATIONS * math.sqrt(self.wins + self.losses)
+    def is_significant(self, tests: int) -> bool:
+        """By a plain sign test, as if the number of pairs had been fixed, among that many tests that share the 1%."""
+        return self.lead > 0 and upper_tail(self.lead / math.sqrt(self.wins + self.losses)) < 1 / (_ODDS * tests)
 
     def add(self, outcome: float) -> None:
         if not outcome:
@@ -162,9 +159,11 @@ class _TailBets:
     def leans(self, pairs: float) -> bool:
         return self.worse.lead > _TAIL_SHARE_TO_PURSUE * pairs
 
-    def is_suspected(self, pairs: int) -> bool:
+    def is_suspected(self, pairs: int, judged: int) -> bool:
         """Any machine has the odd outlier, so it takes two, and odds that noise on both sides would seldom give."""
-        is_lopsided = self.worse.wins >= 4 * self.worse.losses or self.worse.is_significant
+        is_lopsided = self.worse.wins >= 4 * self.worse.losses or self.worse.is_significant(
+            2 * judged * len(_TAIL_FACTORS)
+        )
         return self.leans(pairs) and self.worse.lead >= 2 and is_lopsided
 
 
@@ -202,31 +201,33 @@ class PairedTest:
     def verdict(self, judged: int) -> Verdict:
         if self.is_slower(judged):
             return "slower"
-        if self._has_suspect_tail():
+        if self._has_suspect_tail(judged):
             return "inconclusive"
         if self._faster.best >= _ODDS * judged:
             return "faster"
         return "within margin" if self._within.best >= _ODDS else "inconclusive"
 
-    def _has_suspect_tail(self) -> bool:
-        return any(tail.is_suspected(len(self.pairs)) for tail in self._tails)
+    def _has_suspect_tail(self, judged: int) -> bool:
+        return any(tail.is_suspected(len(self.pairs), judged) for tail in self._tails)
 
     def _median_leans(self) -> bool:
         return self._slower.lead > 0 and self._within.best < _ODDS
 
-    def _has_suspect_median(self) -> bool:
+    def _has_suspect_median(self, judged: int) -> bool:
         """On a noisy machine a bare majority is chance. It takes two pairs in three, or proof of some slowdown."""
-        is_clear = self._slower.wins >= 2 * self._slower.losses or self._slower_at_all.is_significant
+        is_clear = self._slower.wins >= 2 * self._slower.losses or self._slower_at_all.is_significant(2 * judged)
         return self._median_leans() and is_clear
 
     def is_suspected(self, judged: int) -> bool:
         """Whether it would be wrong to pass it, if the pairs ended here."""
-        return not self.is_slower(judged) and (self._has_suspect_median() or self._has_suspect_tail())
+        return not self.is_slower(judged) and (self._has_suspect_median(judged) or self._has_suspect_tail(judged))
 
     def leans(self, judged: int) -> bool:
         """Whether more pairs than were planned might well prove it slower."""
         has_far_outlier = self._tails[-1].leans(len(self.pairs))
-        return not self.is_slower(judged) and (self._median_leans() or self._has_suspect_tail() or has_far_outlier)
+        return not self.is_slower(judged) and (
+            self._median_leans() or self._has_suspect_tail(judged) or has_far_outlier
+        )
 
     def tail_leans(self) -> bool:
         """Whether a tail has come up half as often as one that is pursued, and is not yet ruled out."""
@@ -241,7 +242,7 @@ class PairedTest:
         return verdict == "inconclusive" or may_be_faster or not all(tail.is_ruled_out for tail in self._tails)
 
     def _telling_tail(self, judged: int) -> Tail | None:
-        if self._slower.lead > 0 or not (self.is_slower(judged) or self._has_suspect_tail()):
+        if self._slower.lead > 0 or not (self.is_slower(judged) or self._has_suspect_tail(judged)):
             return None
         tail = max(self._tails, key=lambda each: (each.worse.wealth, each.factor))
         return Tail(tail.factor, tail.worse.wins, tail.worse.losses)

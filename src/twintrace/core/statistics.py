@@ -30,6 +30,11 @@ def interpolated(ordered: Sequence[float], percent: float) -> float:
     return round(float(low + (high - low) * (rank % 1)), 6)
 
 
+def upper_tail(deviations: float) -> float:
+    """The chance that a normal variable is more than this many standard deviations above its mean."""
+    return math.erfc(deviations / math.sqrt(2)) / 2
+
+
 def median_interval(ordered: Sequence[float]) -> tuple[float, float] | None:
     """Holds the true median 95% of the time, whatever the distribution. That takes at least six samples."""
     size, outside, tail = len(ordered), 0, 1

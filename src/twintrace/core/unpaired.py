@@ -7,14 +7,16 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
-from twintrace.core.paired import SIGNIFICANT_DEVIATIONS, Verdict
-from twintrace.core.statistics import tidy
+from twintrace.core.paired import Verdict
+from twintrace.core.statistics import tidy, upper_tail
 
 MIN_DELTA_MS = 50
 """Homeboy's floor."""
 
 # With one run in twenty an outlier, equal series have three such runs, and a fifth of all, in under 1% of cases.
 _TAIL_RUNS, _TAIL_SHARE, _TAIL_FACTOR = 3, 0.2, 1.5
+_SIGNIFICANCE = 0.01
+# Short of that, a later run that is the slower in three couples of four is still no pass.
 _SUSPECT_SHARE = 0.75
 
 
@@ -36,6 +38,6 @@ def judge_separation(before: Sequence[float], after: Sequence[float]) -> Verdict
     ordered, couples = sorted(before), len(before) * len(after)
     higher = sum(bisect_left(ordered, each) + bisect_right(ordered, each) for each in after) / 2
     deviation = math.sqrt(couples * (len(before) + len(after) + 1) / 12)
-    if higher == couples or higher - couples / 2 > SIGNIFICANT_DEVIATIONS * deviation:
+    if higher == couples or upper_tail((higher - couples / 2) / deviation) < _SIGNIFICANCE:
         return "slower"
     return "inconclusive" if higher >= _SUSPECT_SHARE * couples else "within margin"

@@ -233,6 +233,9 @@ class Baseline:
             spans.append(row)
         details = {each.id: each.details for run in runs for each in run.assertions}
         removed = [name for name in old_spans if name not in new_spans]
+        removed_checks = [name for name in old_checks if name not in new_checks]
+        reasons = [f"`{name}` is in the baseline, but was not measured" for name in removed if self._is_own]
+        reasons += [f"`{name}` is in the baseline, but was not judged" for name in removed_checks if self._is_detailed]
         return {
             "threshold_percent": request.threshold_percent,
             "min_delta_ms": request.unpaired_min_delta_ms,
@@ -246,8 +249,8 @@ class Baseline:
             "new_span_ids": [name for name in new_spans if name not in old_spans],
             "removed_span_ids": removed,
             "new_assertion_ids": [name for name in new_checks if name not in old_checks],
-            "removed_assertion_ids": [name for name in old_checks if name not in new_checks],
-            "reasons": [f"`{name}` is in the baseline, but was not measured" for name in removed if self._is_own],
+            "removed_assertion_ids": removed_checks,
+            "reasons": reasons,
         }
 
     def _is_slower(self, old: float, new: float) -> bool:

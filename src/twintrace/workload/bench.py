@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from twintrace.host.processes import KILLED
 from twintrace.host.recorder import Recorder
 from twintrace.model.errors import InvalidError
 from twintrace.workload.checks import shell
-from twintrace.workload.sides import Side
+from twintrace.workload.sides import Side, describe_reach
 
 
 class Contender(msgspec.Struct, frozen=True):
@@ -41,6 +42,9 @@ class Contender(msgspec.Struct, frozen=True):
     @property
     def name(self) -> str:
         return f"{self.command} at {self.side.target}" if self.side else self.command
+
+    def watch_change(self) -> AbstractContextManager[list[Path]]:
+        return self.side.watch_change() if self.side else nullcontext([])
 
     def run_step(self, option: str, command: str | None) -> None:
         if command:
@@ -72,7 +76,12 @@ class Bench:
         timeout: float,
         ignore_failure: bool,
     ) -> None:
-        """The commands must have been built."""
+        """Builds them."""
+        self._opened: list[Path] = []
+        for contender in {(each.cwd, each.build): each for each in contenders}.values():
+            with contender.watch_change() as opened:
+                contender.run_step("--build", contender.build)
+            self._opened += opened
         self._contenders = contenders
         self._spans = spans
         self._scratch = scratch
@@ -89,8 +98,16 @@ class Bench:
         side = self._contenders[number].side
         if side and number in self._unverified:
             self._unverified.remove(number)
-            return side.run_verified(lambda variables: self._measure(number, variables))
+            with side.watch_change() as opened:
+                measured = side.run_verified(lambda variables: self._measure(number, variables))
+            self._opened += opened
+            return measured
         return self._measure(number, {})
+
+    @property
+    def caveats(self) -> list[str]:
+        side = self._contenders[1].side
+        return describe_reach(side, self._opened) if side else []
 
     def _measure(self, number: int, variables: dict[str, str]) -> Measured:
         contender, pipe = self._contenders[number], self._scratch / "events"

@@ -32,13 +32,20 @@ class CacheLeveller:
     def __init__(self, files: Iterable[Path]) -> None:
         self._files = list(files)
         self._kept: dict[tuple[Path, bytes], dict[Path, bytes]] = {}
+        self._times: dict[Path, int] = {}
 
     @contextmanager
-    def around_run(self) -> Iterator[None]:
+    def around_run(self, *, is_built: bool) -> Iterator[None]:
+        """If the last run's build will serve again, the files get their last times back, so that it looks current."""
         files = [path for path in self._files if path.is_file() and not path.is_symlink()]
         contents = {path: path.read_bytes() for path in files if path.suffix == ".py"}
         for path in files:
-            os.utime(path)
+            last = self._times.get(path) if is_built else None
+            if last is None:
+                os.utime(path)
+            else:
+                os.utime(path, ns=(last, last))
+            self._times[path] = path.stat().st_mtime_ns
         for source, content in contents.items():
             for cache in bytecode_files(source):
                 cache.unlink(missing_ok=True)

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from twintrace.core.paired import PairedResult, Rules, run_pairs
 from twintrace.host.files import hash_file
-from twintrace.host.git import remove_abandoned_worktrees
+from twintrace.host.git import remove_abandoned_worktrees, top_of
+from twintrace.host.guards import scratch_folder
 from twintrace.host.store import RunRecord, recorded
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
@@ -24,6 +25,7 @@ from twintrace.workload.measures import MEMORY, Focus, Sampler
 from twintrace.workload.overlays import held, journals, patched
 from twintrace.workload.plan import Plan, check_ready
 from twintrace.workload.run import Run, run_once
+from twintrace.workload.sides import Side, describe_reach
 
 Progress = Callable[[str], None]
 VARIANT_GROUPS = ("baseline", "variant")
@@ -40,6 +42,7 @@ class Paired(msgspec.Struct, frozen=True):
     order: list[Json]
     span_ids: dict[str, str]
     """For each of those that comes from a span, the span."""
+    caveats: list[str]
 
 
 class Series:
@@ -48,9 +51,10 @@ class Series:
         self.progress = progress
         self.ports = ports
         self.runs = 0
-        self._built: dict[Path, list[str]] = {}
+        self._built: dict[Path, tuple[str, ...]] = {}
         """For each checkout that has been built, the hashes of the patches that were on it."""
-        self._verified: set[tuple[Path, bool]] = set()
+        self._opened: dict[tuple[Path, tuple[str, ...]], list[Path]] = {}
+        """For each checkout and its patches that has been seen to run its own code, the changed files that it used."""
 
     def next_place(self, plan: Plan) -> Path:
         self.runs += 1
@@ -58,24 +62,26 @@ class Series:
 
     def build(self, plan: Plan) -> None:
         """Once for each checkout, and again whenever other patches are on it. The plan's must be on."""
-        if not plan.request.build:
-            return
-        checkout, patches = plan.component.path, [hash_file(each.patch) for each in plan.overlays]
-        if self._built.get(checkout) != patches:
+        if plan.request.build and not self._is_built(plan):
+            checkout, patches = _state(plan)
             # A build that fails leaves the checkout in no known state.
             self._built.pop(checkout, None)
             self.record.progress = "building"
             _run_step(plan, plan.request.build)
             self._built[checkout] = patches
 
+    def _is_built(self, plan: Plan) -> bool:
+        return _state(plan) in self._built.items()
+
     def run(self, plan: Plan) -> Run:
         """Each run is kept as soon as it ends, so a later crash loses nothing."""
-        self.build(plan)
-        state = (plan.component.path, bool(plan.overlays))
-        if not plan.side or state in self._verified:
+        if not plan.side or _state(plan) in self._opened:
+            self.build(plan)
             return self._run(plan, {})
-        run = plan.side.run_verified(lambda variables: self._run(plan, variables))
-        self._verified.add(state)
+        with plan.side.watch_change() as opened:
+            self.build(plan)
+            run = plan.side.run_verified(lambda variables: self._run(plan, variables))
+        self._opened[_state(plan)] = opened
         return run
 
     def _run(self, plan: Plan, variables: dict[str, str]) -> Run:
@@ -111,9 +117,21 @@ class Series:
         self, plans: tuple[Plan, Plan], groups: tuple[str, str], focus: Focus | None = None, only: str | None = None
     ) -> Paired:
         """Runs the paired test on the request's focus or another, or on `only` one of the measures in it."""
+        focus, files = focus or Focus.of(plans[1].request), _files_that_alternate(plans)
+        if plans[0].side:
+            return self._pairs(plans, groups, focus, only, files)
+        with scratch_folder() as scratch:
+            folder = plans[0].component.path.resolve()
+            root = top_of(folder) or folder
+            changed = [os.path.relpath(file.resolve(), root) for file in files]
+            side = Side(str(folder), root, folder, [], changed, scratch)
+            return self._pairs((replace(plans[0], side=side), replace(plans[1], side=side)), groups, focus, only, files)
+
+    def _pairs(
+        self, plans: tuple[Plan, Plan], groups: tuple[str, str], focus: Focus, only: str | None, alternating: list[Path]
+    ) -> Paired:
         request = plans[1].request
-        focus = focus or Focus.of(request)
-        sampler, leveller = Sampler(focus, request.min_delta_ms), CacheLeveller(_files_that_alternate(plans))
+        sampler, leveller = Sampler(focus, request.min_delta_ms), CacheLeveller(alternating)
         measured = [replace(plan, measures_memory=MEMORY in focus.process) for plan in plans]
         runs: tuple[list[Run], list[Run]] = ([], [])
         applied: list[list[AppliedOverlay]] = [[], []]
@@ -121,7 +139,10 @@ class Series:
 
         def run(side: int, is_warmup: bool) -> dict[str, float]:
             self.progress(f"{groups[side]}: {'warming up' if is_warmup else f'run {len(runs[side]) + 1}'}")
-            with patched(plans[side].overlays) as applied[side], leveller.around_run():
+            with (
+                patched(plans[side].overlays) as applied[side],
+                leveller.around_run(is_built=self._is_built(plans[side])),
+            ):
                 done = self.attempt(measured[side])
             if done.was_killed:
                 raise InvalidError(
@@ -156,7 +177,9 @@ class Series:
             saved = done[: request.repeat] + [each for each in done[request.repeat or len(done) :] if each.exit_code]
             sides.append(aggregate(plan, saved, self._guard(plan), group))
             sides[-1].overlays = overlays
-        return Paired((sides[0], sides[1]), results, order, sampler.span_ids)
+        opened = [file for plan in plans for file in self._opened.get(_state(plan), ())]
+        caveats = describe_reach(plans[1].side, opened) if plans[1].side else []
+        return Paired((sides[0], sides[1]), results, order, sampler.span_ids, caveats)
 
     def _guard(self, plan: Plan) -> list[Guardrail]:
         """Runs every guardrail on the code that the side measured."""
@@ -168,6 +191,11 @@ class Series:
         with patched(plan.overlays):
             self.build(plan)
             return rig_guardrails(plan) + variant_guardrails(plan)
+
+
+def _state(plan: Plan) -> tuple[Path, tuple[str, ...]]:
+    """The checkout, and the hashes of the patches that are to be on it."""
+    return plan.component.path, tuple(hash_file(each.patch) for each in plan.overlays)
 
 
 def _run_step(plan: Plan, command: str) -> None:
@@ -186,7 +214,9 @@ def _files_that_alternate(plans: tuple[Plan, Plan]) -> list[Path]:
 
 def _guardrail_place(plan: Plan) -> Place:
     """It must look at the side's own checkout, even if the command was started outside the repository."""
-    return Place(plan.cwd or plan.component.path, plan.redirect(os.environ)) if plan.side else HERE
+    if not plan.side or not plan.side.foreign:
+        return HERE
+    return Place(plan.cwd or plan.component.path, plan.redirect(os.environ))
 
 
 def rig_guardrails(plan: Plan) -> list[Guardrail]:

@@ -7,12 +7,15 @@ that differs between the sides.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
+from twintrace.core.words import counted
 from twintrace.model.errors import InvalidError
 from twintrace.workload.bytecode import bytecode_files
 
@@ -37,6 +40,8 @@ class Side(msgspec.Struct, frozen=True):
     scripts: list[Path] = []
     """What both sides run from where it is, such as a rig's workload."""
     variables: dict[str, str] = {}
+    overridden: list[str] = []
+    """The files that differ between the targets, and that both sides have from the working tree instead."""
 
     def counterpart(self, path: Path) -> Path | None:
         """What this side has in place of a path in any of the checkouts."""
@@ -61,6 +66,13 @@ class Side(msgspec.Struct, frozen=True):
         paths["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_PYTHON_HOOK), paths.get("PYTHONPATH")]))
         checkouts = "\n".join(map(str, [self.root, *self.foreign]))
         return {**environment, **paths, **self.variables, "TWINTRACE_CHECKOUTS": checkouts}
+
+    def watch_change(self) -> AbstractContextManager[list[Path]]:
+        """Gives, afterwards, those of its own changed files that were opened."""
+        from twintrace.host.open_watch import watch_opens
+
+        files = [self.root / name for name in self.changed]
+        return watch_opens([*files, *(cache for file in files for cache in bytecode_files(file))])
 
     def run_verified(self, run: Callable[[dict[str, str]], Result]) -> Result:
         """Does a run, which is given variables to add, and raises if it used another checkout's code.
@@ -112,6 +124,20 @@ class Side(msgspec.Struct, frozen=True):
                     f"an installed copy and differs from its {source.relative_to(self.root)}. Install the project with "
                     "`pip install -e`, or let --prepare install it before each run"
                 )
+
+
+def describe_reach(side: Side, opened: Sequence[Path]) -> list[str]:
+    """Caveats on how much of the change a comparison can have seen. `opened` is what `watch_change` gave."""
+    caveats = []
+    if side.overridden:
+        caveats.append(f"A change to {_some(side.overridden)} is not judged, since both sides have the working tree's.")
+    if side.changed and not opened and sys.platform == "linux":
+        caveats.append(f"No build or run opened {_some(side.changed)}, so the change may not have run.")
+    return caveats
+
+
+def _some(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} or the {counted(len(names) - 1, 'other changed file')}"
 
 
 def _import_path(source: Path) -> str:
