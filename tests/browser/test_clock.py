@@ -219,7 +219,7 @@ def test_a_slow_server_takes_no_time_on_the_clock(browser):
     ("script", "channels"),
     [
         ("", []),
-        ("new Worker('data:text/javascript,')", ["worker"]),
+        ("new Worker('data:text/javascript,')", []),
         ("crypto.randomUUID()", ["crypto-random"]),
         ("scrollTo({ top: 9, behavior: 'smooth' })", ["smooth-scroll"]),
         ("fetch('index.html')", []),

@@ -1,98 +1,123 @@
-// Short jobs that the browser does for the page in real time. The clock stands still until they are done.
-import { clearRealTimeout, listen, nextTask, type Realm, realTimeout, wrap, wrapConstructor } from "./natives";
-import { escaped, page } from "./run";
+// Short jobs that the browser does for the page in real time. The clock stands still until they are done, and the
+// page gets their outcomes in the order in which it began them.
 
-const PATIENCE_MS = 3000;
-const BODY_READERS = ["arrayBuffer", "blob", "bytes", "formData", "json", "text"];
+import { holdCodecs } from "./codecs";
+import { watchFeeds } from "./feeds";
+import { realFrame } from "./frames";
+import { type EndJob, holdJobs, type JobHost } from "./jobs";
+import { deliverMessages, twinsOf } from "./messages";
+import { listen, type Realm, wrap } from "./natives";
+import { watchNavigations } from "./navigations";
+import { escaped, page, run } from "./run";
+import { Deadline, noteProgress, Quota, waitWhile, waitWhileLoading } from "./waiting";
+import { holdWorkers } from "./workers";
 
-const chores = new Set<{ channel: string }>();
-let onProgress = () => {};
-
-export const hasChores = () => chores.size > 0;
-export const noteProgress = () => onProgress();
-
-/** Waits in real time while `isBusy`, and looks again at each `noteProgress`. False if patience ran out. */
-export async function waitWhile(isBusy: () => boolean, patienceMs: number): Promise<boolean> {
-  let isPatient = true;
-  const timer = realTimeout(() => {
-    isPatient = false;
-    onProgress();
-  }, patienceMs);
-  while (isBusy() && isPatient && !page.leaving) {
-    await new Promise<void>((resume) => {
-      onProgress = resume;
-    });
-    // What was waiting for one job may go straight on to the next.
-    await nextTask();
-  }
-  clearRealTimeout(timer);
-  return isPatient;
+interface Chore {
+  channel: string;
+  cause: number;
+  /** Present once it is done. */
+  deliver?: () => void;
 }
 
-export async function awaitChores(): Promise<void> {
-  if (!(await waitWhile(hasChores, PATIENCE_MS))) for (const { channel } of chores) escaped(channel);
-  chores.clear();
-}
+const chores = new Set<Chore>();
+/** Those that may need an image or a font, and so are awaited only after the loads. */
+const lateChores = new Set<Chore>();
+/** Hashing a file in pieces takes hundreds of jobs in a row. A loop that takes thousands is meant to go on. */
+const quota = new Quota(2000, 4);
 
-/** `channel` is what escaped the clock, should the job outlast our patience. */
-function beginChore(channel: string): () => void {
-  const chore = { channel };
-  chores.add(chore);
-  return () => {
-    chores.delete(chore);
-    page.worked = true;
-    onProgress();
+export const partialBodies: JobHost["partial"] = new WeakMap();
+export const hasChores = () => chores.size > 0 && !quota.isSpent;
+export const hasChoresLeftOver = () => chores.size + lateChores.size > 0;
+
+export function beginChore(channel: string, queue = chores): EndJob {
+  const chore: Chore = { channel, cause: page.cause };
+  queue.add(chore);
+  noteProgress();
+  return (deliver) => {
+    // Once the page is leaving or the replay is over, no step may come to deliver it.
+    const hasTurn = queue.has(chore) && !page.leaving && (page.isStepping || !run.ended);
+    if (deliver && hasTurn) chore.deliver = deliver;
+    else {
+      queue.delete(chore);
+      page.worked = true;
+      deliver?.();
+    }
+    noteProgress();
   };
 }
 
-function awaitCalls(owner: object | undefined, names: string[], channel: string): void {
-  for (const name of names) wrap(owner, name, (call, _, args) => call(...args).finally(beginChore(channel)));
+export const beginLateChore = (channel: string) => beginChore(channel, lateChores);
+
+/** Delivers the first chore once it is done. One that takes too long is left to end in real time. */
+async function finishFirst(queue: Set<Chore>): Promise<void> {
+  const [chore] = queue;
+  if (!chore) return;
+  const deadline = new Deadline("job", chore.channel);
+  const isBusy = () => queue.has(chore) && !chore.deliver;
+  // Chromium decodes an image only for a frame that it draws.
+  while (queue === lateChores && page.needsDrawing && isBusy() && deadline.leftMs()) await realFrame();
+  const isInTime = await (queue === chores ? waitWhile(isBusy, deadline.leftMs()) : waitWhileLoading(isBusy, deadline));
+  if (!isInTime) {
+    deadline.noteTimeout();
+    escaped(chore.channel);
+  }
+  queue.delete(chore);
+  quota.take();
+  if (quota.isSpent) escaped("message-loop");
+  if (!chore.deliver) return;
+  page.worked = true;
+  page.cause = chore.cause;
+  chore.deliver();
+  await deliverMessages();
 }
 
-function awaitEvent<Target extends EventTarget>(target: Target, types: string[], channel: string): Target {
-  const done = beginChore(channel);
-  for (const type of types) listen(target, type, done);
-  return target;
+export async function awaitChores(): Promise<void> {
+  while (hasChores() && !page.leaving) await finishFirst(chores);
 }
+
+export const hasLateChores = () => lateChores.size > 0 && !quota.isSpent;
+export const awaitLateChore = () => finishFirst(lateChores);
 
 /** An app that mocks its API in one renders only once the worker is active, and has answered a message. */
-function awaitServiceWorkers({ ServiceWorker, ServiceWorkerContainer, ServiceWorkerRegistration, navigator }: Realm) {
+function awaitServiceWorkers(realm: Realm): void {
+  const { ServiceWorker, ServiceWorkerContainer, ServiceWorkerRegistration, navigator } = realm;
   if (!ServiceWorkerContainer) return;
+  // These are not held, since the page must get its registration in time to hear the worker's first events.
+  const awaitCalls = (owner: object, names: string[]) => {
+    for (const name of names) wrap(owner, name, (call, _, args) => call(...args).finally(beginChore("service-worker")));
+  };
   wrap(ServiceWorkerContainer.prototype, "register", async (call, _, args) => {
     const registration: ServiceWorkerRegistration = await call(...args);
     const worker = registration.installing;
     if (!worker) return registration;
-    const done = beginChore("service-worker");
-    listen(worker, "statechange", () => ["activated", "redundant"].includes(worker.state) && done());
+    const end = beginChore("service-worker");
+    listen(worker, "statechange", () => ["activated", "redundant"].includes(worker.state) && end());
     return registration;
   });
-  awaitCalls(ServiceWorkerContainer.prototype, ["register", "getRegistration", "getRegistrations"], "service-worker");
-  awaitCalls(ServiceWorkerRegistration.prototype, ["update", "unregister"], "service-worker");
-  const unanswered: (() => void)[] = [];
+  awaitCalls(ServiceWorkerContainer.prototype, ["register", "getRegistration", "getRegistrations"]);
+  awaitCalls(ServiceWorkerRegistration.prototype, ["update", "unregister"]);
+  const unanswered: EndJob[] = [];
   wrap(ServiceWorker.prototype, "postMessage", (call, _, args) => {
     call(...args);
-    unanswered.push(beginChore("service-worker"));
+    const end = beginChore("service-worker");
+    unanswered.push(end);
+    // The answer may come on a port that was sent along, as Workbox has it.
+    for (const port of twinsOf(args[1])) listen(port, "message", () => end());
   });
   listen(navigator.serviceWorker, "message", () => unanswered.shift()?.());
 }
 
 export function watchChores(realm: Realm): void {
-  for (const owner of [realm.Response, realm.Request, realm.Blob]) {
-    awaitCalls(owner.prototype, BODY_READERS, "slow-request");
-  }
-  awaitCalls(realm.SubtleCrypto?.prototype, ["digest", "sign", "verify", "encrypt", "decrypt", "importKey"], "crypto");
-  wrap(realm.IDBFactory.prototype, "open", (call, _, args) =>
-    awaitEvent(call(...args), ["success", "error", "blocked"], "indexed-db"),
-  );
-  wrap(realm.IDBDatabase.prototype, "transaction", (call, _, args) =>
-    awaitEvent(call(...args), ["complete", "abort"], "indexed-db"),
-  );
-  wrapConstructor<WebSocket>(realm, "WebSocket", (construct, args) => {
-    const socket = construct(...args);
-    listen(socket, "message", () => {
+  const readLive: JobHost["readLive"] = (reading) =>
+    reading.then((chunk) => {
       page.worked = true;
+      escaped("slow-request");
+      return chunk;
     });
-    return awaitEvent(socket, ["open", "close"], "socket");
-  });
+  holdJobs({ realm, begin: beginChore, listen, partial: partialBodies, readLive });
+  holdCodecs(realm);
   awaitServiceWorkers(realm);
+  watchFeeds(realm);
+  holdWorkers(realm);
+  watchNavigations(realm);
 }

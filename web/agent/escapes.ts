@@ -1,6 +1,8 @@
 // What the clock cannot hold. Each is noted when the page uses it.
+
+import { isHotReload } from "./feeds";
 import { listen, type Realm, wrap, wrapConstructor } from "./natives";
-import { escaped, settings } from "./run";
+import { escaped } from "./run";
 
 /** Notes what is already on the page when recording starts. */
 export function noteEscapesAtStart(elements: Element[]): void {
@@ -12,18 +14,16 @@ export function noteEscapesAtStart(elements: Element[]): void {
 }
 
 export function watchEscapes(realm: Realm): void {
-  const constructors = { Worker: "worker", SharedWorker: "worker", WebSocket: "socket", EventSource: "socket" };
-  for (const [name, channel] of Object.entries({ ...constructors, AudioContext: "media" })) {
+  const constructors = { WebSocket: "socket", EventSource: "socket", AudioContext: "media" };
+  for (const [name, channel] of Object.entries(constructors)) {
     wrapConstructor(realm, name, (construct, args) => {
-      // No edit ever comes in a replay.
-      if (channel !== "socket" || !String(args).match(settings.hotReload as string)) escaped(channel);
+      if (channel !== "socket" || !isHotReload(args)) escaped(channel);
       return construct(...args);
     });
   }
   const methods: [object | undefined, string, string][] = [
     [realm.Crypto.prototype, "getRandomValues", "crypto-random"],
     [realm.Crypto.prototype, "randomUUID", "crypto-random"],
-    [realm.scheduler, "postTask", "scheduler-task"],
     [realm.Document.prototype, "startViewTransition", "view-transition"],
   ];
   for (const [owner, name, channel] of methods) {

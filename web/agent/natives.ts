@@ -4,6 +4,7 @@
 export type Realm = Window & typeof globalThis;
 
 export const realNow = performance.now.bind(performance);
+export const realDate = Date.now;
 export const realOrigin = performance.timeOrigin;
 export const realTimeout = setTimeout.bind(window);
 export const clearRealTimeout = clearTimeout.bind(window);
@@ -22,6 +23,8 @@ export function listen<Kind extends Event>(
 ): void {
   addEventListener.call(target, type, listener as EventListener, { capture: true, passive });
 }
+
+export type Listen = typeof listen;
 
 // biome-ignore lint/suspicious/noExplicitAny: a wrapper passes on whatever the page passed in
 type Arguments = any[];

@@ -1,23 +1,30 @@
 // Requests on the clock. It stands still until a response is in whole, which the page then gets at a time that the
 // scenario has fixed. So the speed of a server cannot show in a recording.
 import { ask } from "./asking";
-import { noteProgress, waitWhile } from "./chores";
+import { awaitChores, hasChores, partialBodies } from "./chores";
+import { joinChunks } from "./jobs";
 import type { Handling } from "./model.generated";
-import { listen, type Realm, realTimeout, wrap } from "./natives";
+import { clearRealTimeout, listen, type Realm, realNow, realTimeout, wrap } from "./natives";
 import { masked } from "./privacy";
 import { emit, escaped, now, page, run, settings } from "./run";
 import { cancel, isLive, onTimeout, scheduleResponse, type Timer } from "./timers";
+import { Deadline, noteProgress, streamWaitKind, waitWhile } from "./waiting";
 
 const PATIENCE_MS = 15_000;
 /** With the order reversed, how long a request takes that no later one overtakes. */
 const REVERSED_MS = 1000;
 /** A response that is slower than this stands for a server that hangs, and keeps no place in any order. */
 const LONGEST_ORDERLY_MS = 3000;
-/** A page that asks again as soon as it is answered would stop time, so from this many in a row it is slowed. */
-const MOST_WAVES = 20;
+/**
+ * A page that asks again as soon as it is answered would stop time, so from this many in a row it is slowed. One that
+ * reads the very same address is polling. One that asks for other things may be going through the pages of a list.
+ */
+const MOST_REPEATS = 20;
+const MOST_WAVES = 200;
 const POLLING_MS = 1000;
 
-export type Result = { response: Response; bytes: ArrayBuffer } | { error: unknown };
+/** `bytes` is what had come of the body when it ended, broke off or was no longer waited for. */
+export type Result = { response: Response; bytes: Uint8Array<ArrayBuffer>; isWhole: boolean } | { error: unknown };
 
 interface Exchange {
   realm: Realm;
@@ -33,17 +40,18 @@ interface Exchange {
   number?: number;
   timer?: Timer;
   result?: Result;
-  /** A response whose body is still coming. */
-  head?: Response;
 }
 
-const { arrayBuffer, text } = Response.prototype;
+const { clone } = Response.prototype;
+const { clone: cloneRequest, text: requestText } = Request.prototype;
+const realBody = Object.getOwnPropertyDescriptor(Response.prototype, "body")?.get as () => Response["body"];
 const realFetches = new WeakMap<Realm, typeof fetch>();
 /** In the order in which the page made them. */
 const open = new Set<Exchange>();
 /** Timeouts that a service worker's mock has set, each of which keeps one response waiting for the clock. */
 let parked: Timer[] = [];
-let waves = { at: Number.NaN, count: 0 };
+/** The rounds of requests at one time, and how many of them read each address. */
+let waves = { at: Number.NaN, count: 0, reads: new Map<string, number>() };
 
 export const requested = { action: -1 };
 
@@ -85,21 +93,50 @@ function sendParting(): void {
   for (const each of settings.routing ? [] : inStage("unsent")) send(each, undefined);
 }
 
+/** Reads until the body ends, breaks off or runs out of time. */
+async function drain(body: ReadableStream<Uint8Array>, deadline: Deadline) {
+  const reader = body.getReader();
+  const chunks: Uint8Array[] = [];
+  let [timer, isWhole] = [0, true];
+  const watch = () => {
+    const left = deadline.leftMs();
+    if (left) timer = realTimeout(watch, left);
+    else {
+      isWhole = false;
+      deadline.noteTimeout();
+      reader.cancel().catch(() => {});
+    }
+  };
+  watch();
+  try {
+    for (let next = await reader.read(); !next.done; next = await reader.read()) {
+      chunks.push(next.value);
+      deadline.noteActivity();
+    }
+  } catch {
+    isWhole = false;
+  }
+  clearRealTimeout(timer);
+  return { bytes: joinChunks(window, chunks), isWhole };
+}
+
 async function fromServer(each: Exchange): Promise<Result> {
   const response = await (realFetches.get(each.realm) as typeof fetch)(each.request);
-  each.head = response;
-  if (!response.headers.get("content-type")?.startsWith("text/event-stream")) {
-    return { response, bytes: await arrayBuffer.call(response.clone()) };
-  }
-  escaped("socket");
-  return { response, bytes: new ArrayBuffer(0) };
+  const body = settings.mode === "controlled" || !isEventStream(response) ? realBody.call(clone.call(response)) : null;
+  if (!body) return { response, bytes: new Uint8Array(), isWhole: !realBody.call(response) };
+  const kind = isEventStream(response) ? streamWaitKind(each.cause) : "body";
+  const { bytes, isWhole } = await drain(body, new Deadline(kind, each.endpoint));
+  if (!isWhole) partialBodies.set(response, bytes);
+  return { response, bytes, isWhole };
 }
+
+const isEventStream = ({ headers }: Response) => !!headers.get("content-type")?.startsWith("text/event-stream");
 
 async function fromStub({ realm, request }: Exchange, { stub }: Handling): Promise<Result> {
   if (!stub) throw new realm.TypeError("Failed to fetch");
-  const bytes = Uint8Array.from(atob(stub.body), (character) => character.charCodeAt(0)).buffer;
+  const bytes = Uint8Array.from(atob(stub.body), (character) => character.charCodeAt(0));
   const response = new realm.Response([204, 205, 304].includes(stub.status) ? null : bytes, stub);
-  return { response: Object.defineProperty(response, "url", { value: request.url }), bytes };
+  return { response: Object.defineProperty(response, "url", { value: request.url }), bytes, isWhole: true };
 }
 
 function send(each: Exchange, handling: Handling | undefined): void {
@@ -133,18 +170,29 @@ function hand(each: Exchange): void {
   if (overtakes && action >= 0 && settings.surveying) emit("action", "reordered", { index: action });
   page.worked = true;
   page.cause = each.cause;
+  if ("response" in result && !result.isWhole && isEventStream(result.response)) escaped("socket");
   each.deliver(result);
 }
 
 const bodyOf = async ({ request }: Exchange) =>
-  request.method === "GET" ? "" : text.call(new Response(await request.clone().blob())).catch(() => "");
+  request.method === "GET" ? "" : requestText.call(cloneRequest.call(request)).catch(() => "");
+
+function noteWave(unsent: Exchange[]): void {
+  if (waves.at !== run.time) waves = { at: run.time, count: 0, reads: new Map() };
+  waves.count++;
+  const reading = unsent.filter(({ request }) => request.method === "GET");
+  for (const url of new Set(reading.map(({ request }) => request.url))) {
+    waves.reads.set(url, (waves.reads.get(url) ?? 0) + 1);
+  }
+  for (const { request, endpoint } of unsent) {
+    if (waves.count > MOST_WAVES || (waves.reads.get(request.url) ?? 0) > MOST_REPEATS) run.polled.push(endpoint);
+  }
+}
 
 async function sendNew(): Promise<void> {
   const unsent = inStage("unsent");
   if (!unsent.length) return;
-  waves = { at: run.time, count: waves.at === run.time ? waves.count + 1 : 1 };
-  if (waves.count > MOST_WAVES && settings.mode === "controlled")
-    run.polled.push(...unsent.map(({ endpoint }) => endpoint));
+  if (settings.mode === "controlled") noteWave(unsent);
   const outgoing = async (each: Exchange) => ({
     method: each.request.method,
     url: each.request.url,
@@ -165,15 +213,22 @@ async function sendNew(): Promise<void> {
 /** It will arrive in real time. */
 function letGo(each: Exchange): void {
   each.stage = "let go";
-  if (!each.head) return;
-  each.result = { response: each.head, bytes: new ArrayBuffer(0) };
-  hand(each);
+}
+
+/** A service worker's mock runs in the page, where it may read a body before it answers. */
+async function awaitResponses(): Promise<boolean> {
+  const deadline = realNow() + PATIENCE_MS;
+  while (await waitWhile(() => isWaiting() && !hasChores(), deadline - realNow())) {
+    if (!isWaiting() || page.leaving) return true;
+    await awaitChores();
+  }
+  return false;
 }
 
 async function report(each: Exchange, result: Result): Promise<void> {
   if (!("response" in result) || !result.response.status) return;
   const { response, bytes } = result;
-  const body = btoa(Array.from(new Uint8Array(bytes), (byte) => String.fromCharCode(byte)).join(""));
+  const body = btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
   const stub = { status: response.status, headers: Object.fromEntries(response.headers), body };
   await ask({ about: "receiving", number: each.number as number, stub });
 }
@@ -187,7 +242,7 @@ export async function tendRequests(): Promise<void> {
     });
   }
   await sendNew();
-  const isInTime = await waitWhile(isWaiting, PATIENCE_MS);
+  const isInTime = await awaitResponses();
   onTimeout(undefined);
   for (const each of inStage("sent")) {
     if (!each.result) {

@@ -14,6 +14,15 @@ declare global {
   }
 }
 
+export interface ExpiringCookie {
+  /** `name=value`, as `document.cookie` shows it. */
+  pair: string;
+  /** The attributes that it takes to reach the cookie again. */
+  scope: string;
+  /** By the held date. */
+  expires: number;
+}
+
 /** The page loads this long before time 0. The clock is proved in between. */
 export const PROBE_MS = 16;
 const CARRIED = "__trace";
@@ -54,6 +63,10 @@ export const run = {
   /** Endpoints that are not waited for again, and those that the page asks again as soon as they answer. */
   slow: [] as string[],
   polled: [] as string[],
+  /** How many times the wait for each thing has run out. */
+  timedOut: {} as Record<string, number>,
+  /** The cookies that scripts have set to expire, by name, domain and path. */
+  cookies: {} as Record<string, ExpiringCookie>,
 };
 
 /** What has happened in this document that the stepper has yet to deal with. */
@@ -72,6 +85,8 @@ export const page = {
   cause: -1,
   /** Goes up whenever the page may have come to look different. */
   epoch: 0,
+  /** The clock is in the middle of a step. */
+  isStepping: false,
   leaving: false,
 };
 

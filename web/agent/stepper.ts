@@ -1,16 +1,22 @@
 // Moves time, and lets the page catch up after each step in an order that is the same on every replay.
 import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
-import { ask } from "./asking";
-import { awaitChores, hasChores } from "./chores";
+import { awaitChores, awaitLateChore, hasChores, hasChoresLeftOver, hasLateChores } from "./chores";
+import { findLocalImages } from "./codecs";
+import { expireCookies } from "./cookies";
+import { hasFeeds, tendFeeds } from "./feeds";
 import { isDue, pose } from "./film";
 import { isSettled, LONGEST_FLIGHT_MS, noteScriptedChange } from "./flight";
 import { layoutChanged, realFrame } from "./frames";
 import { deliverMessages, hasMessages } from "./messages";
 import { microtasksDone, nextTask, realNow, sleep } from "./natives";
+import { holdRefreshes } from "./navigations";
 import { sample } from "./recorder";
 import { hasRequests, tendRequests } from "./requests";
 import { escaped, now, PROBE_MS, page, Refusal, run, settings } from "./run";
+import { heldDate } from "./time";
 import { afterTimer, FRAME_MS, fire, nextTimer } from "./timers";
+import { loadsArrived } from "./waiting";
+import { hasBusyWorkers, hasWorkersLeftOver, tendWorkers } from "./workers";
 
 const MOST_ROUNDS = 12;
 const MOST_TURNS = 1000;
@@ -44,11 +50,18 @@ async function catchUp(): Promise<boolean> {
   return true;
 }
 
-/** Whether any script, style, image or font has now arrived. Only the engine knows, since `import()` shows nothing. */
-async function loadsArrived(): Promise<boolean> {
-  const arrived = await ask<boolean>({ about: "loading" });
-  if (arrived) page.worked = page.needsFrame = true;
-  return arrived;
+/** Gives the page the next thing that it is waiting for from outside. False if there is none. */
+async function tendOutside(asksForLoads: boolean): Promise<boolean> {
+  holdRefreshes();
+  findLocalImages();
+  if (hasChores()) await awaitChores();
+  else if (hasRequests()) await tendRequests();
+  else if (asksForLoads && (await loadsArrived())) return true;
+  else if (hasLateChores()) await awaitLateChore();
+  else if (hasBusyWorkers()) await tendWorkers();
+  else if (hasFeeds()) await tendFeeds();
+  else return false;
+  return true;
 }
 
 /**
@@ -60,10 +73,7 @@ export async function settle(awaitsLoads = settings.awaitsLoads): Promise<void> 
   for (let turn = 0, worked = false; !page.leaving; turn++) {
     worked = (await catchUp()) || worked;
     if (turn === MOST_TURNS) return escaped("render-loop");
-    if (page.leaving) return;
-    if (hasChores()) await awaitChores();
-    else if (hasRequests()) await tendRequests();
-    else if (!awaitsLoads || !worked || !(await loadsArrived())) return;
+    if (page.leaving || !(await tendOutside(awaitsLoads && worked))) return;
   }
 }
 
@@ -81,12 +91,14 @@ export async function settleAfterInput(): Promise<void> {
 
 async function setTime(time: number): Promise<void> {
   run.time = time;
+  expireCookies(heldDate());
   if (moveAnimations()) await microtasksDone();
 }
 
 async function step(to: number): Promise<void> {
   run.tick++;
   justActed = false;
+  page.isStepping = true;
   startAnimationsAt(to);
   for (let timer = nextTimer(); timer && timer.due <= to; timer = nextTimer()) {
     if (timer.due > run.time) {
@@ -96,17 +108,18 @@ async function step(to: number): Promise<void> {
     const { version } = page;
     fire(timer);
     await microtasksDone();
-    if (timer.isResponse) await awaitChores();
     const sameFrame = timer.kind === "frame" && nextTimer()?.kind === "frame" && nextTimer()?.due === run.time;
     if (hasMessages() && !sameFrame) await deliverMessages();
+    if (hasChores() && !sameFrame) await awaitChores();
     afterTimer();
     if (page.version !== version) noteScriptedChange(timer);
+    if (page.leaving) break;
   }
-  await setTime(to);
+  if (!page.leaving) await setTime(to);
   page.needsFrame ||= page.needsDrawing > 0;
   await settle();
   sample();
-  page.late = false;
+  page.late = page.isStepping = false;
   if (realNow() - yieldedAt < LONGEST_TASK_MS) return;
   await sleep(0);
   yieldedAt = realNow();
@@ -114,7 +127,8 @@ async function step(to: number): Promise<void> {
 
 /** With nothing in motion, time jumps to the next timer. */
 function nextStop(limit: number, stepMs = settings.stepMs): number {
-  const moving = justActed || hasMessages() || page.needsFrame || page.needsDrawing || runningAnimations().length;
+  const hasBacklog = hasMessages() || hasChoresLeftOver() || hasWorkersLeftOver();
+  const moving = justActed || hasBacklog || page.needsFrame || page.needsDrawing || runningAnimations().length;
   return Math.min(limit, Math.max(run.time + stepMs, moving ? run.time : (nextTimer()?.due ?? limit)));
 }
 

@@ -1,5 +1,5 @@
 // Timeouts, intervals, frame callbacks and idle callbacks: counted in both modes, and queued on the held clock.
-import { type Realm, wrap } from "./natives";
+import { listen, type Realm, wrap } from "./natives";
 import { now, page, run, settings } from "./run";
 import { documentTime, frameTime } from "./time";
 
@@ -19,11 +19,13 @@ export interface Timer {
   cause: number;
   /** How many timers of any kind lie between it and its cause. */
   depth: number;
-  /** It is not the page's own, but hands it a response. */
+  /** It is not the page's own, but hands it something from outside, such as a response. */
   isResponse?: boolean;
 }
 
 export const FRAME_MS = 16;
+/** A timeout takes a longer delay for none at all. */
+const LONGEST_DELAY_MS = 2 ** 31 - 1;
 const functions = {
   timeout: ["setTimeout", "clearTimeout"],
   interval: ["setInterval", "clearInterval"],
@@ -88,17 +90,27 @@ export function afterTimer(): void {
   nesting = depth = 0;
 }
 
-function idleDeadline(): IdleDeadline {
+function idleDeadline(realm: Realm): IdleDeadline {
   // The clock stands still, so the time left runs down each time that it is asked for.
   let left = 50;
-  return { didTimeout: false, timeRemaining: () => Math.max(0, --left) };
+  const deadline = { didTimeout: false, timeRemaining: () => Math.max(0, --left) };
+  return Object.setPrototypeOf(deadline, realm.IdleDeadline.prototype);
+}
+
+/** What a timeout runs when it is given text. That is a script of its own, in the global scope. */
+export function scriptOf(realm: Realm, code: unknown): () => void {
+  // A page that demands Trusted Types may evaluate only the object, and not its text.
+  const isTrusted = Object.prototype.toString.call(code) === "[object TrustedScript]";
+  const script = isTrusted ? (code as string) : `${code}`;
+  return () => realm.eval(script);
 }
 
 function schedule(realm: Realm, kind: TimerKind, handler: unknown, delay: unknown, args: unknown[]): number {
   if (turn[kind] && typeof handler !== "function") throw new realm.TypeError("The callback is not a function.");
+  const action = typeof handler === "function" ? handler : scriptOf(realm, handler);
   const callback = () => {
-    if (typeof handler !== "function") return realm.Function(String(handler))();
-    handler.apply(realm, kind === "frame" ? [frameTime()] : kind === "idle" ? [idleDeadline()] : args);
+    if (!turn[kind]) return Reflect.apply(action, realm, args);
+    Reflect.apply(action, undefined, [kind === "frame" ? frameTime() : idleDeadline(realm)]);
   };
   const wait = turn[kind] ? 0 : Math.max(0, Number(delay) | 0);
   const history = { nesting: nesting + 1, action: run.action, cause: page.cause, depth };
@@ -107,6 +119,12 @@ function schedule(realm: Realm, kind: TimerKind, handler: unknown, delay: unknow
   if (settings.mode === "controlled") enqueue(timer);
   if (kind === "timeout") timeoutListener?.(timer);
   return timer.id;
+}
+
+/** A timeout for an API that the agent carries out itself. */
+export function scheduleTimeout(realm: Realm, callback: () => void, delay: number, signal?: AbortSignal): void {
+  const id = schedule(realm, "timeout", callback, Math.min(delay, LONGEST_DELAY_MS), []);
+  if (signal) listen(signal, "abort", () => pending.delete(id));
 }
 
 export function onTimeout(listener: typeof timeoutListener): void {
@@ -156,7 +174,7 @@ export function takeTimers(realm: Realm): void {
   wrap(realm.AbortSignal, "timeout", (_, __, [delay]) => {
     const controller = new realm.AbortController();
     const abort = () => controller.abort(new realm.DOMException("signal timed out", "TimeoutError"));
-    schedule(realm, "timeout", abort, delay, []);
+    scheduleTimeout(realm, abort, delay);
     return controller.signal;
   });
 }
