@@ -62,6 +62,25 @@ def test_no_encoding_of_a_login_or_of_a_new_token_is_saved(twintrace):
         assert [skip for skip in range(3) if base64.b64encode(key[skip:][:12].encode()).decode() in kept] == []
 
 
+def test_pictures_do_not_depend_on_the_token_that_the_page_shows(twintrace):
+    page = """<style>* { font-family: monospace }</style><button>Go</button><p></p><input size=40><div></div><script>
+    $("p").textContent = `Key of ${localStorage.name}: ${localStorage.apiKey}.`;
+    $("div").attachShadow({ mode: "closed" }).append(localStorage.apiKey);
+    $("button").onclick = () => { $("input").value = localStorage.apiKey }</script>"""
+    twintrace.page("app", page)
+    twintrace.write("s.json", {"actions": [act(0, "activate", "button")]})
+
+    def pictures(**storage):
+        items = [{"name": name, "value": value} for name, value in storage.items()]
+        login = twintrace.write("login.json", {"origins": [{"origin": "http://localhost", "localStorage": items}]})
+        assert twintrace("run", "s.json", "--candidate", "app", "--storage-state", login).returncode == 0
+        return {file.name for file in twintrace.folder.glob(".trace/s/report/pictures/*")}
+
+    first = pictures(name="Ada", apiKey=KEY)
+    assert first == pictures(name="Ada", apiKey=KEY[::-1])
+    assert first != pictures(name="Eve", apiKey=KEY)
+
+
 @pytest.mark.parametrize(
     ("given", "shown"),
     [

@@ -1,5 +1,6 @@
-// Keeps typed text, input values and page text out of recordings.
-import { openRoots } from "./roots";
+// Keeps typed text, input values and page text out of recordings, and a login out of pictures.
+import type { Realm } from "./natives";
+import { isDocument, openRoots, type Root, roots } from "./roots";
 import { page, settings } from "./run";
 
 const FIELDS = `input:not([type=button], [type=submit], [type=reset], [type=checkbox], [type=radio], [type=hidden]),
@@ -92,3 +93,52 @@ function reportSecrets(): string {
 }
 
 if (settings?.routing === "recorded") Object.assign(window, { __traceSecrets: async () => reportSecrets() });
+
+const HIGHLIGHT = "twintrace-secret";
+const BLACKED_OUT = "color: black; background-color: black; text-shadow: none";
+const styledRoots = new WeakSet<Root>();
+
+function hideText(element: HTMLElement | null): void {
+  if (!element || element.style.webkitTextFillColor === "transparent") return;
+  element.style.setProperty("-webkit-text-fill-color", "transparent", "important");
+}
+
+/** Paints over each match in a tree's text. A highlight changes neither the tree nor its layout. */
+function concealText(root: Root, pattern: RegExp, highlight: Highlight | undefined): void {
+  const owner = isDocument(root) ? root : root.ownerDocument;
+  const walker = owner.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  for (let node = walker.nextNode(); node; node = walker.nextNode()) {
+    for (const { index, 0: found } of (node as Text).data.matchAll(pattern)) {
+      // Firefox paints no highlight on text that is directly in a shadow root.
+      if (!highlight || !node.parentElement) {
+        hideText(node.parentElement ?? ((root as ShadowRoot).host as HTMLElement));
+        continue;
+      }
+      const range = owner.createRange();
+      range.setStart(node, index);
+      range.setEnd(node, index + found.length);
+      highlight.add(range);
+      if (styledRoots.has(root)) continue;
+      styledRoots.add(root);
+      const sheet = new (owner.defaultView as Realm).CSSStyleSheet();
+      sheet.replaceSync(`::highlight(${HIGHLIGHT}) { ${BLACKED_OUT} }`);
+      root.adoptedStyleSheets.push(sheet);
+    }
+  }
+}
+
+/** Hides the login's secrets before a picture. Films are replays of their own, so this cannot change a verdict. */
+function conceal(pattern: RegExp): void {
+  const highlights = new Map<Realm, Highlight | undefined>();
+  for (const root of roots()) {
+    const realm = (isDocument(root) ? root : root.ownerDocument).defaultView as Realm;
+    if (!highlights.has(realm)) highlights.set(realm, realm.Highlight && new realm.Highlight());
+    concealText(root, pattern, highlights.get(realm));
+    for (const field of root.querySelectorAll<HTMLInputElement>("input:not([type=password]), textarea")) {
+      if (field.value.search(pattern) >= 0) hideText(field);
+    }
+  }
+  for (const [realm, highlight] of highlights) if (highlight) realm.CSS.highlights.set(HIGHLIGHT, highlight);
+}
+
+if (settings?.filming) Object.assign(window, { __traceConceal: conceal });

@@ -12,11 +12,11 @@ import msgspec
 
 from twintrace.browser.engines import Engine
 from twintrace.browser.guard import RequestGuard
-from twintrace.browser.login import Login
+from twintrace.browser.login import SHORTEST_TOKEN, Login
 from twintrace.core.timeline import Event
 from twintrace.host.secrets import any_of
 from twintrace.model.actions import Type
-from twintrace.model.agent import Command, Receiving, Relation, Reply, Sending, Settings
+from twintrace.model.agent import Command, Pose, Receiving, Relation, Reply, Sending, Settings
 from twintrace.model.errors import InvalidError
 from twintrace.model.requirements import Expression, RelationshipResolves, SingleInteractive
 from twintrace.model.scenario import Scenario
@@ -26,6 +26,7 @@ from twintrace.model.targets import describe
 BUNDLED = Path(__file__).parents[1] / "bundled"
 
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"(:)?')
+_CONCEAL = "(async () => String(window.__traceTokens && __traceConceal(__traceTokens)))()"
 _decode_reply = msgspec.json.Decoder(Reply).decode
 
 
@@ -96,6 +97,7 @@ def page_scripts(scenario: Scenario, options: PageOptions, login: Login | None =
         capturing=options.capturing,
         timing_only=options.timing_only,
     )
+    tokens = [secret for secret in login.secrets if len(secret) >= SHORTEST_TOKEN] if login and options.filming else []
     return [
         f"window.__traceSettings = {msgspec.json.encode(settings).decode()}; __traceAgent();",
         # Compiled here, where a content security policy cannot forbid it, and apart, so that a typo breaks only one.
@@ -103,6 +105,7 @@ def page_scripts(scenario: Scenario, options: PageOptions, login: Login | None =
             f"(window.__traceExpressions ??= {{}})[{index}] = () => (\n{each.js}\n);"
             for index, each in expressions.items()
         ),
+        *([f"window.__traceTokens = new RegExp({json.dumps(any_of(tokens))}, 'g');"] if tokens else []),
         *([options.adapter] if options.adapter else []),
     ]
 
@@ -139,6 +142,8 @@ class Agent:
             reply = self._read(self._engine.evaluate(f"{call}, {msgspec.json.encode(answer).decode()})"))
             self.timeline += reply.events
             self.now = reply.now
+            if self._secrets and isinstance(reply.question, Pose):
+                self._engine.evaluate(_CONCEAL)
             answer = self._respond(reply)
             if reply.refused or self._guard.refused_write:
                 raise RefusedError(reply.refused)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from twintrace import __version__
 from twintrace.browser.guard import origin_of
-from twintrace.browser.login import Login
+from twintrace.browser.login import SHORTEST_TOKEN, Login
 from twintrace.browser.redaction import redact
 from twintrace.browser.routing import Recorded
 from twintrace.core.credentials import mask_url
@@ -29,8 +29,6 @@ _PART_OF_A_BUILD = re.compile(r"javascript|wasm|text/css|text/x-component")
 # The body is kept decoded, and a login has a file of its own.
 _DROPPED_HEADERS = re.compile(r":.*|content-(length|encoding)|transfer-encoding|set-cookie|.*(authoriz|token).*")
 _STAND_IN = re.compile(rb"twintrace-login-[0-9a-f]{12}")
-# A shorter value of a cookie is as likely to be a common word, such as "system", which responses have too.
-_SHORTEST_TOKEN = 12
 
 
 def _stand_ins(login: Login | None) -> dict[bytes, bytes]:
@@ -38,7 +36,7 @@ def _stand_ins(login: Login | None) -> dict[bytes, bytes]:
     return {
         f"twintrace-login-{hashlib.sha256(place.encode()).hexdigest()[:12]}".encode(): secret.encode()
         for place, secret in (login.places if login else {}).items()
-        if len(secret) >= _SHORTEST_TOKEN
+        if len(secret) >= SHORTEST_TOKEN
     }
 
 

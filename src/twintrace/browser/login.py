@@ -24,6 +24,8 @@ from twintrace.model.setting import Cookie, StorageState
 
 # Masking anything shorter would also hide parts of ordinary words and numbers.
 _SHORTEST_SECRET = 6
+# A shorter value of a cookie is as likely to be a common word, such as "system", which pages and responses have too.
+SHORTEST_TOKEN = 12
 _TOKEN = re.compile(r"[\w.~+/=%-]{12,}", re.ASCII)
 
 
