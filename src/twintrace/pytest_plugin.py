@@ -45,6 +45,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    # With no candidate every scenario is skipped, so a slip in a CI script would otherwise pass.
+    for side in _BUILDS:
+        if config.getoption(f"twintrace_{side}") == "":
+            raise pytest.UsageError(f"--twintrace-{side} is empty")
+    if config.getoption("twintrace_baseline") and not _setting(config, "candidate"):
+        raise pytest.UsageError("--twintrace-baseline needs --twintrace-candidate")
     if _setting(config, "candidate") or _setting(config, "baseline") or config.getini("twintrace_scenarios"):
         config.addinivalue_line("markers", "twintrace: a scenario file.")
         config.pluginmanager.register(_Scenarios(config), "twintrace-scenarios")

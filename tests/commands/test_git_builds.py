@@ -12,7 +12,7 @@ from repository import Repository
 from support import act, wait_for
 
 from twintrace.api.access import Access, resolve_builds
-from twintrace.api.staging import staged_again
+from twintrace.api.staging import staged, staged_again
 from twintrace.browser.builds import all_served, served
 from twintrace.host.run_folder import RunFolder
 from twintrace.host.server import FolderServer
@@ -209,6 +209,36 @@ def test_a_folder_of_a_monorepo_with_a_submodule(repository, tmp_path_factory, m
     assert [page(f"git:{name}") for name in ("HEAD~1", "HEAD", ".")] == ["one\n", "two v2\n", "three v2\n"]
 
 
+def test_a_change_to_a_submodule_that_is_not_there_has_no_verdict(repository, twintrace):
+    repository.write({".gitmodules": '[submodule "library"]\npath = library\n'})
+    repository.git("add", ".gitmodules")
+    for digit in "122":
+        repository.git("update-index", "--add", "--cacheinfo", f"160000,{digit * 40},library")
+        repository.git("commit", "--allow-empty", "--message=Change")
+    changed = twintrace(*RUN, "--baseline", "git:HEAD~2", "--candidate", "git:HEAD")
+    assert (changed.returncode, "differ in the submodule library" in changed.err) == (2, True)
+    same = twintrace(*RUN, "--baseline", "git:HEAD~1", "--candidate", "git:HEAD")
+    assert (same.returncode, "Built without library" in same.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_remote"),
+    [
+        ("DATABASE_URL='postgres://app:p@ss@db.example.com:5432/shop'", True),
+        ("export DB_HOST=192.0.2.7", True),
+        ("DATABASE_URL=postgres://app:a.b@localhost/shop", False),
+        ("REDIS_URL=redis://redis:6379", False),
+        ("# DATABASE_URL=mysql://db.example.com", False),
+    ],
+)
+def test_a_server_with_a_database_elsewhere_is_not_written_to_unasked(repository, line, is_remote):
+    """The server is a stand-in that opens no connection."""
+    repository.write({".env.local": line})
+    manifest(api={"command": f"{SERVE} $PORT"}, copy=[".env.local"])
+    with staged({"candidate": build_of("git:HEAD")}, "controlled", [], Access()) as stage:
+        assert bool(stage.sites["candidate"].reach.own_servers) != is_remote
+
+
 def test_a_shallow_clone_builds_what_it_has_and_says_how_to_get_more(repository, tmp_path_factory):
     repository.commit({"page.html": BROKEN})
     clone = tmp_path_factory.mktemp("clone")
@@ -231,6 +261,7 @@ def test_the_manifest_gives_the_login(repository, twintrace):
     ("reference", "fields", "message"),
     [
         ("git:typo", {}, r"git:typo is not a commit .*recent branches: main"),
+        ("", {}, "name is empty"),
         ("git:--help", {}, "is not a commit"),
         ("git:HEAD", {"dir": "out"}, "no page in out, but has one in dist"),
         ("git:HEAD", {"dir": "../.."}, "leads out of the repository"),

@@ -44,6 +44,11 @@ def test_an_option_outranks_a_key_and_each_is_relative_to_its_own_place(pytester
     result.assert_outcomes(passed=1, deselected=1)
 
 
+@pytest.mark.parametrize("option", ["--twintrace-candidate=", "--twintrace-baseline=good"])
+def test_a_slip_that_would_skip_every_scenario_is_an_error(pytester, project, option):
+    assert pytester.runpytest_subprocess(option).ret == pytest.ExitCode.USAGE_ERROR
+
+
 def test_each_engine_is_a_test(pytester, project):
     options = (
         "--twintrace-candidate=good",

@@ -75,11 +75,27 @@ def resolve_git_build(reference: str, recipe: Recipe, *, called: str = "", menti
     notes = [left_out(revision, name)] if mentions_edits else []
     if absent:
         notes.append(f"Built without {listed(absent)}; `git submodule update --init --recursive` gets submodules.")
-    build = GitBuild(name, revision, recipe, tuple(absent))
+    build = GitBuild(name, revision, recipe, tuple(absent.items()))
     return Build(f"git:{revision.pinned}", git=build, notes=tuple(filter(None, notes)))
 
 
+def check_comparable(builds: Mapping[Side, Build]) -> None:
+    """Refuses refs that differ in a submodule which neither build would have, since that change would pass untested."""
+    absent = [dict(build.git.absent_submodules) for build in builds.values() if build.git]
+    if len(absent) < 2:
+        return
+    for path, commit in absent[0].items():
+        if absent[1].get(path, commit) != commit:
+            raise InvalidError(
+                f"the builds differ in the submodule {path}, which is not checked out; "
+                "`git submodule update --init --recursive` gets it"
+            )
+
+
 def resolve_build(reference: str, registry: Path) -> Build:
+    # An unset variable in a script would otherwise name the working folder, whose index.html is no build.
+    if not reference.strip():
+        raise InvalidError("a build's name is empty; give a folder, a local URL, git:<ref> or fixture@build")
     if "://" in reference:
         return Build(mask_url(reference), url=_local(reference))
     shown = mask_argument(reference)

@@ -37,7 +37,8 @@ class GitBuild:
     name: str
     revision: Revision
     recipe: Recipe
-    absent_submodules: tuple[str, ...] = ()
+    absent_submodules: tuple[tuple[str, str], ...] = ()
+    """The path and the commit of each."""
 
     @property
     def needs_tree(self) -> bool:

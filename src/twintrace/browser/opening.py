@@ -8,7 +8,8 @@ from types import MappingProxyType
 from typing import Any
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, all_served, notes_of, whole_folder
+from twintrace.browser.builds import Build, all_served, check_comparable, notes_of, whole_folder
+from twintrace.browser.databases import find_remote_database
 from twintrace.browser.engines.launch import launcher
 from twintrace.browser.playback import Site
 from twintrace.browser.reach import Reach
@@ -53,6 +54,7 @@ def open_stage(
     progress: Callable[[str], None] = lambda message: None,
     spread: Spread | None = None,
 ) -> Iterator[Stage]:
+    check_comparable(builds)
     launch = launcher(browser, mode, reach.allowed_hosts)
     distinct = {build.identity: build for build in builds.values()}
     if len({build.url for build in distinct.values() if build.command}) < sum(
@@ -63,9 +65,15 @@ def open_stage(
         )
     # Replays in real time must not compete for a core.
     width = 1 if mode == "wall" else workers or min(cores(), MOST_BROWSERS)
+    databases = (find_remote_database(build.git) for build in distinct.values() if build.git)
+    database = None if reach.allow_writes else next(filter(None, databases), None)
+    if database:
+        notes += (f"{database}, so the app's servers are treated as ones that twintrace did not start.",)
+        progress(notes[-1])
     with ExitStack() as stack:
         urls = dict(zip(distinct, stack.enter_context(all_served(list(distinct.values()), progress)), strict=True))
-        ours = tuple(url for build in distinct.values() if build.is_ours for url in urls[build.identity])
+        writable = [] if database else [build for build in distinct.values() if build.is_ours]
+        ours = tuple(url for build in writable for url in urls[build.identity])
         reach = replace(reach, own_servers=reach.own_servers + ours).masking(build.url for build in builds.values())
         sites = {side: Site(urls[build.identity][0], options, reach) for side, build in builds.items()}
         pool: Pool[Job, Replay]

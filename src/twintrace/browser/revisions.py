@@ -177,10 +177,14 @@ def _submodules(repository: Path, commit: str) -> Iterator[tuple[str, str, Path 
             yield path, facts.split()[2], home
 
 
-def absent_submodules(repository: Path, commit: str) -> list[str]:
-    absent = []
+def absent_submodules(repository: Path, commit: str) -> dict[str, str]:
+    """The commit of each submodule that the user has not checked out, by its path."""
+    absent: dict[str, str] = {}
     for path, inner, home in _submodules(repository, commit):
-        absent += [f"{path}/{each}" for each in absent_submodules(home, inner)] if home else [path]
+        if home:
+            absent |= {f"{path}/{name}": each for name, each in absent_submodules(home, inner).items()}
+        else:
+            absent[path] = inner
     return absent
 
 
