@@ -69,12 +69,13 @@ def request(daemon, route, method="GET"):
 
 
 def test_a_job_runs_in_the_callers_folder_and_environment_and_no_secret_is_stored(daemon, tmp_path):
-    workload(tmp_path, 'echo "$GREETING ${#TOKEN} ${#OTHER} ${OMP_NUM_THREADS-}" > seen; echo "$TOKEN"')
-    words = ["trace", ".", "boot", "--secret-env", "TOKEN", "--setting", f"token={SECRET}", "--grep", "--runner"]
+    workload(tmp_path, 'touch app.log; echo "$GREETING ${#TOKEN} ${#OTHER} ${OMP_NUM_THREADS-}" > seen; echo "$TOKEN"')
+    words = ["trace", ".", "boot", "--secret-env", "TOKEN", "--setting", f"token={SECRET}"]
+    words += ["--tail-log", "app.log", "--grep", "--runner"]
     job = daemon.detach(*words, cwd=tmp_path, GREETING="hello", TOKEN=SECRET, OTHER=f"{SECRET}-too", OMP_NUM_THREADS="")
     ended = daemon.wait(job)
     assert (ended["status"], ended["exit_code"], ended["kind"]) == ("succeeded", 0, "trace"), daemon.logs(job)
-    assert ended["command"].endswith("'token=<redacted>' --grep --runner")
+    assert ended["command"].endswith("'token=<redacted>' --tail-log app.log --grep --runner")
     assert (tmp_path / "seen").read_text() == "hello 16 20 \n"
     assert json.loads(daemon.succeed("daemon", "logs", job))["success"]
     assert daemon.call(get, "observation.sqlite", ended["durable_run_id"]).job_id == job

@@ -55,7 +55,7 @@ def _find_build(folder: RunFolder, side: Side, access: Access, *, is_latest: boo
     if MASK in saved.ref:
         raise InvalidError(f"the {side} was {saved.ref}, whose secret is never saved; give that URL again as --{side}")
     if Path(saved.ref).is_absolute():
-        place = _find_folder(folder, side, is_latest=is_latest)
+        place = find_folder(folder, side, is_latest=is_latest)
         build = resolve_reference(str(place), access)
         return build if place == Path(saved.ref) else _with_note(build, f"The run has moved, so the {side} is {place}.")
     if not is_git(saved.ref):
@@ -91,7 +91,7 @@ def _is_trusted(top: Path, commit: str, manifest: Manifest) -> bool:
     return any(is_ancestor(top, commit, tip) for tip in tips)
 
 
-def _find_folder(folder: RunFolder, side: Side, *, is_latest: bool) -> Path:
+def find_folder(folder: RunFolder, side: Side, *, is_latest: bool) -> Path:
     """Where a build's folder is now. Once the run has moved, the old place belongs to another copy of the project."""
     saved, run = folder.manifest.builds[side], _normalise(folder.path)
     original, called = Path(saved.ref), Path(saved.called or saved.ref)

@@ -96,7 +96,10 @@ class Suite:
             result.notes = list(dict.fromkeys(result.notes + [note for each in result.entries for note in each.notes]))
             write_atomically(out / SUITE, encode(result))
             write_index(out)
-            record.conclude(result.exit_code, verdict=result.verdict, sentence=result.sentence, counts=result.counts)
+            sentence = result.sentence
+            if result.exit_code:
+                sentence += f" {result.entries[0].name}: {result.entries[0].sentence}"
+            record.conclude(result.exit_code, verdict=result.verdict, sentence=sentence, counts=result.counts)
             record.git_sha = checkout_state(Path.cwd()).get("sha")
         return result
 
