@@ -220,6 +220,11 @@ def test_a_slow_server_takes_no_time_on_the_clock(browser):
     [
         ("", []),
         ("new Worker('data:text/javascript,')", []),
+        ("new Audio().play().catch(() => {})", ["media"]),
+        (
+            "setTimeout(() => document.body.innerHTML = `<iframe src='${location.href.replace('127.0.0.1', 'localhost')}../'></iframe>`, 50)",
+            ["cross-origin-frame"],
+        ),
         ("crypto.randomUUID()", ["crypto-random"]),
         ("scrollTo({ top: 9, behavior: 'smooth' })", ["smooth-scroll"]),
         ("fetch('index.html')", []),

@@ -112,3 +112,18 @@ def test_xhr_goes_through_its_states_and_tells_of_its_upload(each_browser):
 def test_going_through_many_pages_of_a_list_is_not_taken_for_polling(browser):
     html = on_click("for (let page = 0; page < 40; page++) await fetch('/list?page=' + page); note('all')")
     assert browser.play(html, GO, network={"routes": [{"url": "/list", "json": []}]}).log == [[100, "all"]]
+
+
+def test_a_body_that_is_being_read_cannot_be_read_again(each_browser):
+    html = on_click("""const response = await fetch("index.html"); response.body.getReader();
+    await response.text().catch(({ name }) => log.push(name));
+    const other = new Response("text"); log.push(other.body === other.body, await other.text())""")
+    assert each_browser.play(html, GO).log == ["TypeError", True, "text"]
+
+
+def test_an_animation_that_is_cut_short_is_over_and_a_shadow_root_keeps_its_own(each_browser):
+    html = on_click("""const inner = document.body.appendChild(document.createElement("p")).attachShadow({ mode: "open" });
+    const animation = inner.appendChild(document.createElement("b")).animate({ opacity: 0 }, 1000);
+    await pause(200); log.push(document.body.getAnimations({ subtree: true }).length);
+    animation.effect.updateTiming({ duration: 100 }); log.push(animation.playState)""")
+    assert each_browser.play(html, GO).log == [0, "finished"]

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -157,7 +158,8 @@ def test_a_streamed_body_is_read_before_the_clock_moves(each_browser, content_ty
         pytest.skip("WebKitGTK takes a connection that breaks between two chunks for the end of the body.")
     with streaming(content_type, ending) as url:
         played = each_browser.play(on_click(READ % url), GO)
-        assert (played.log, played.recording.escaped) == ([[100, what] for what in (WHOLE, *last)], escaped)
+        chunks = re.findall(".*?\n\n" if content_type == "text/event-stream" else ".*?\n", WHOLE, re.DOTALL)
+        assert (played.log, played.recording.escaped) == ([[100, what] for what in (*chunks, *last)], escaped)
 
 
 def test_xhr_shows_what_has_come_of_a_stream_that_goes_on(each_browser):

@@ -1,8 +1,10 @@
 """Workers keep to the page's clock, in every engine."""
 
+import random
+
 import pytest
 from clicking import GO, errors, on_click
-from support import act, witness
+from support import PRELUDE, act, slow_server, witness
 
 # It takes real time, whatever the worker's clock says.
 WORK = "const work = () => { let sum = 0; for (let n = 0; n < 3e7; n++) sum += n % 7; return sum > 0 };"
@@ -157,3 +159,20 @@ def test_under_a_security_policy_a_worker_runs_untouched_and_its_answer_is_await
     html = policy + on_click(f"{ASK % ''} worker.postMessage(0)")
     played = each_browser.play(html, GO, files={"w.js": "onmessage = () => setTimeout(() => postMessage(1), 100)"})
     assert (played.log, played.recording.escaped) == ([[100, 1]], ["worker"])
+
+
+def test_replays_of_racing_workers_jobs_and_requests_are_identical(each_browser):
+    page = on_click("""const say = (what) => publish({ last: $("button").textContent = String(what) });
+    for (const name of ["a", "b"]) {
+      const worker = new Worker("w.js", { name }); worker.onmessage = ({ data }) => say(data); worker.postMessage(0);
+    }
+    new Blob(["blob"]).text().then(say); fetch("w.js").then(({ status }) => say(status))""")
+    script = "onmessage = () => fetch('w.js?' + name).then(() => { postMessage(name); setTimeout(postMessage, 30, name + '!') })"
+    chance = random.Random(1)
+    with slow_server(
+        {"index.html": PRELUDE + page + "<script>publish({ last: 0 })</script>", "w.js": script},
+        lambda: chance.uniform(0, 0.05),
+    ) as url:
+        first, *others = (each_browser.play("", GO, job={"url": url, "allowlist": ["last"]}) for _ in range(3))
+    assert [event.data["value"] for event in first.events("state.last")][1:] == ["blob", "200", "a", "b", "a!", "b!"]
+    assert [each.recording for each in others] == [first.recording] * 2

@@ -3,7 +3,7 @@
 // An animation is held by setting its real playback rate to 0, and is then moved by hand. Unlike `pause()`,
 // that leaves `playState` and `animation-play-state` to the page. The page is shown the rate that it set.
 import { listen, type Realm, requestRealFrame, wrap, wrapProperty } from "./natives";
-import { isWithin, onChange, onRoot, roots } from "./roots";
+import { onChange, onRoot, roots } from "./roots";
 import { escaped, page, run, settings } from "./run";
 import { frameTime } from "./time";
 
@@ -168,11 +168,23 @@ export function holdAnimations(realm: Realm): void {
     animation.playbackRate = rate;
   });
   wrap(animations, "reverse", (_, animation) => {
-    animation.playbackRate *= -1;
-    animation.play();
+    const rate = animation.playbackRate;
+    animation.playbackRate = -rate || 0;
+    try {
+      animation.play();
+    } catch (error) {
+      animation.playbackRate = rate;
+      throw error;
+    }
   });
-  const setUnheld = (animation: Animation, value: number, set: (value: number) => void) =>
+  // At a rate of 0, the browser would not see that a shorter effect is already over.
+  wrap(realm.AnimationEffect.prototype, "updateTiming", (call, effect, args) => {
+    const animation = [...holds.keys()].find((each) => each.effect === effect);
+    return animation ? unheld(animation, () => call(...args)) : call(...args);
+  });
+  const setUnheld = <Value>(animation: Animation, value: Value, set: (value: Value) => void) =>
     unheld(animation, () => set(value));
+  wrapProperty(animations, "effect", { set: setUnheld });
   wrapProperty(animations, "currentTime", { set: setUnheld });
   wrapProperty(animations, "playbackRate", { get: (self, get) => holds.get(self)?.rate ?? get(), set: setUnheld });
   wrapProperty<Animation, number | null>(animations, "startTime", {
@@ -186,7 +198,7 @@ export function holdAnimations(realm: Realm): void {
   });
 
   listDelayedToo(realm.Element.prototype, (self, { target, pseudoElement }, subtree) =>
-    subtree ? isWithin(target, self as Element) : target === self && !pseudoElement,
+    subtree ? self.contains(target) : target === self && !pseudoElement,
   );
   for (const owner of [realm.Document.prototype, realm.ShadowRoot.prototype]) {
     listDelayedToo(owner, (self, { target }) => target?.getRootNode() === self);

@@ -2,6 +2,7 @@
 
 import { isHotReload } from "./feeds";
 import { listen, type Realm, wrap, wrapConstructor } from "./natives";
+import { onRoot } from "./roots";
 import { escaped } from "./run";
 
 /** Notes what is already on the page when recording starts. */
@@ -9,7 +10,7 @@ export function noteEscapesAtStart(elements: Element[]): void {
   for (const element of elements) {
     const { localName } = element;
     if (localName === "iframe" && !(element as HTMLIFrameElement).contentDocument) escaped("cross-origin-frame");
-    if (localName.startsWith("animate")) escaped("svg-animation");
+    if (localName?.startsWith("animate")) escaped("svg-animation");
   }
 }
 
@@ -33,4 +34,12 @@ export function watchEscapes(realm: Realm): void {
     });
   }
   listen(realm, "play", () => escaped("media"));
+  wrap(realm.HTMLMediaElement.prototype, "play", (call) => {
+    // The events of one that is in no document reach no listener of ours.
+    escaped("media");
+    return call();
+  });
+  listen(realm, "beginEvent", () => escaped("svg-animation"));
+  // A `load` event does not go on to the window.
+  if (realm === window) onRoot((root) => listen(root, "load", ({ target }) => noteEscapesAtStart([target as Element])));
 }

@@ -55,8 +55,28 @@ export function joinChunks(realm: Realm, chunks: Uint8Array[]): Uint8Array<Array
   return joined;
 }
 
-/** The same bytes, read as jobs. How a body is cut up depends on timing, so all that has come is one chunk. */
-export function holdStream(host: JobHost, source: () => ReadableStream, arrived?: Uint8Array<ArrayBuffer>) {
+/**
+ * How a body is cut up on its way depends on timing. So it is cut anew, as a server sends it: an event or a line of
+ * JSON at a time, and anything else in one piece.
+ */
+export function splitRecords(bytes: Uint8Array<ArrayBuffer>, contentType: string): Uint8Array<ArrayBuffer>[] {
+  const [LINE_FEED, CARRIAGE_RETURN] = [10, 13];
+  const isEventStream = contentType.startsWith("text/event-stream");
+  if (!isEventStream && !/ndjson|jsonl|json-seq|stream\+json/.test(contentType)) return [bytes];
+  const records = [];
+  let start = 0;
+  for (let end = bytes.indexOf(LINE_FEED); end >= 0; end = bytes.indexOf(LINE_FEED, end + 1)) {
+    const isBlankLine = bytes[end - (bytes[end - 1] === CARRIAGE_RETURN ? 2 : 1)] === LINE_FEED;
+    if (isEventStream && !isBlankLine) continue;
+    records.push(bytes.slice(start, end + 1));
+    start = end + 1;
+  }
+  return [...records, bytes.slice(start)];
+}
+
+/** The same bytes, read as jobs. `response` is what they are the body of, if anything. */
+export function holdStream(host: JobHost, source: () => ReadableStream, response?: Response) {
+  const arrived = response && host.partial.get(response);
   const { realm } = host;
   let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   let [offset, isDone] = [0, false];
@@ -88,8 +108,8 @@ export function holdStream(host: JobHost, source: () => ReadableStream, arrived?
     // WebKit has no byte streams.
     type: (realm.ReadableByteStreamController ? "bytes" : undefined) as "bytes",
     async pull(controller) {
-      const chunk = await readNext();
-      if (chunk.length) controller.enqueue(chunk);
+      const records = splitRecords(await readNext(), response?.headers.get("content-type") ?? "");
+      for (const record of records) if (record.length) controller.enqueue(record);
       if (!isDone) return;
       controller.close();
       controller.byobRequest?.respond(0);
@@ -107,10 +127,13 @@ export function holdBodies(host: JobHost): void {
   const { Response } = realm;
   /** Those made from a stream of the page's own, which may be waiting for the clock. */
   const streamed = new WeakSet<Response>();
-  const bodies = new WeakMap<ReadableStream, ReadableStream>();
+  /** The stream that the page has been given in place of each body. */
+  const bodies = new WeakMap<Response, ReadableStream>();
+  const isLocked = (response: Response) => !!bodies.get(response)?.locked;
+  const refusal = () => new realm.TypeError("The body is locked, or has already been read.");
 
   async function buffer(response: Response): Promise<Response> {
-    if (response.bodyUsed) throw new realm.TypeError("The body has already been read.");
+    if (response.bodyUsed) throw refusal();
     const reader = (response.body as ReadableStream).getReader();
     const chunks: BlobPart[] = [];
     for (let next = await reader.read(); !next.done; next = await reader.read()) {
@@ -123,6 +146,7 @@ export function holdBodies(host: JobHost): void {
 
   /** A job begins only once the page has given all of its input. */
   function holdReading<Value>(response: Response, read: (whole: Response) => Promise<Value>, channel: string) {
+    if (isLocked(response)) return realm.Promise.reject(refusal());
     const hold = (whole: Response) => holdPromise(realm, read(whole), begin(channel));
     return streamed.has(response) ? buffer(response).then(hold) : hold(response);
   }
@@ -133,6 +157,7 @@ export function holdBodies(host: JobHost): void {
     return response;
   });
   wrap(Response.prototype, "clone", (call, response) => {
+    if (isLocked(response)) throw refusal();
     const copy = call();
     const arrived = partial.get(response);
     if (arrived) partial.set(copy, arrived);
@@ -144,8 +169,8 @@ export function holdBodies(host: JobHost): void {
       const body = get();
       if (!body || streamed.has(response)) return body;
       const source = () => get() as ReadableStream;
-      if (!bodies.has(body)) bodies.set(body, body.locked ? body : holdStream(host, source, partial.get(response)));
-      return bodies.get(body) as ReadableStream;
+      if (!bodies.has(response)) bodies.set(response, body.locked ? body : holdStream(host, source, response));
+      return bodies.get(response) as ReadableStream;
     },
   });
   wrap(realm.Blob.prototype, "stream", (call) => holdStream(host, call));
@@ -172,13 +197,14 @@ export function holdBodies(host: JobHost): void {
 export function holdFileReaders({ realm, begin, listen }: JobHost): void {
   const reads = new WeakMap<FileReader, { events: Map<string, Event>; end: EndJob }>();
 
+  /** Each event has a turn of its own, so that the page's microtasks run between them. */
   function announce(reader: FileReader, events: Map<string, Event>): void {
-    for (const [type, event] of events) {
-      if (reads.get(reader)?.events !== events && type !== "loadend") return;
-      if (type === "load" || type === "error") reads.delete(reader);
-      // A handler may have begun the next read.
-      if (type !== "loadend" || !reads.has(reader)) reader.dispatchEvent(event);
-    }
+    const [event] = events.values();
+    if (!event || (event.type === "loadend" ? reads.has(reader) : reads.get(reader)?.events !== events)) return;
+    events.delete(event.type);
+    if (event.type === "load" || event.type === "error") reads.delete(reader);
+    reader.dispatchEvent(event);
+    if (events.size) begin("slow-request")(() => announce(reader, events));
   }
 
   wrapConstructor<FileReader>(realm, "FileReader", (construct) => {
@@ -214,6 +240,7 @@ export function holdFileReaders({ realm, begin, listen }: JobHost): void {
   wrapProperty<FileReader, number>(prototype, "readyState", {
     get: (reader, get) => (reads.has(reader) ? reader.LOADING : get()),
   });
+  wrapProperty<FileReader, unknown>(prototype, "result", { get: (reader, get) => (reads.has(reader) ? null : get()) });
 }
 
 /** A lock may be held until the clock moves on, so a request is awaited only until the browser has it in its queue. */

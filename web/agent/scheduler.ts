@@ -37,6 +37,7 @@ function post(realm: Realm, callback: () => unknown, options: Options, isContinu
     signal?.throwIfAborted();
     if (signal) listen(signal, "abort", () => reject(signal.reason));
     const run = () => {
+      if (realm.closed) return;
       try {
         resolve(callback());
       } catch (error) {

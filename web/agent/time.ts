@@ -106,6 +106,9 @@ function holdNavigationTiming({ PerformanceTiming }: Realm): void {
       get: (_, get) => get() && timeOrigin(),
     });
   }
+  wrap(PerformanceTiming.prototype, "toJSON", (call, timing) =>
+    Object.fromEntries(Object.keys(call()).map((stage) => [stage, timing[stage as "fetchStart"]])),
+  );
 }
 
 function holdTimelines(realm: Realm): void {

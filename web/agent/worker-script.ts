@@ -14,6 +14,7 @@ import {
   holdStream,
   type JobHost,
   joinChunks,
+  splitRecords,
   takeEvent,
 } from "./jobs";
 import { type Listen, type Realm, wrap, wrapConstructor, wrapProperty } from "./natives";
@@ -383,7 +384,17 @@ function enterWorker(start: Start): () => void {
 }
 
 const PARTS = [
-  ...[wrap, wrapConstructor, wrapProperty, detectBusyWaits, holdDates, holdPerformance, seedMath, takeEvent],
+  ...[
+    wrap,
+    wrapConstructor,
+    wrapProperty,
+    detectBusyWaits,
+    holdDates,
+    holdPerformance,
+    seedMath,
+    splitRecords,
+    takeEvent,
+  ],
   ...[awaitEvent, holdBodies, holdCalls, holdFileReaders, holdJobs, holdLocks, holdPromise, holdStream, joinChunks],
   ...[restoreAddress, takeWorkerTimers, collectErrors, divertMessages, holdWorkerJobs, searchScripts, enterWorker],
 ];

@@ -14,6 +14,8 @@ import { type Report, type Start, type Tick, type WorkerError, workerScript } fr
 const BINDING_POLICY = /(default|script|worker|child|connect)-src|trusted-types/i;
 /** How long a message may take from one thread to another before the page is given what has come so far. */
 const TRANSIT_MS = 100;
+/** A worker that sends this many without a pause may go on until the page ends it, and would fill the memory. */
+const MOST_MESSAGES = 10_000;
 
 const RealBroadcastChannel = BroadcastChannel;
 const { postMessage: broadcast, close: closeChannel } = BroadcastChannel.prototype;
@@ -115,6 +117,7 @@ class HeldWorker implements Peer {
     this.balance--;
     this.owesAnswer = false;
     this.inbox.push({ target, event });
+    if (this.inbox.length === MOST_MESSAGES) this.letGo();
     noteProgress();
   }
 
@@ -184,7 +187,8 @@ class HeldWorker implements Peer {
       return;
     }
     for (const target of [...this.handles, this.realm]) {
-      if (!target.dispatchEvent(new this.realm.ErrorEvent("error", { ...details, cancelable: true }))) return;
+      if (!target.dispatchEvent(new this.realm.ErrorEvent("error", { ...details, error: null, cancelable: true })))
+        return;
     }
   }
 }
