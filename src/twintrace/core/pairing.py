@@ -4,7 +4,7 @@ import json
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from operator import sub
+from operator import gt, sub
 
 from twintrace.core.selectors import Index
 from twintrace.core.timeline import Event
@@ -29,6 +29,12 @@ def _text(value: object) -> str | None:
     return json.dumps(value) if isinstance(value, bool | float) else None
 
 
+def _order_keys(index: Index, start: str, end: str) -> tuple[Sequence[float], Sequence[float]]:
+    """Numbers that put the starts and the ends in the timeline's order. Times are at hand, and do if none is shared."""
+    starts, ends = index.times(start), index.times(end)
+    return (starts, ends) if set(starts).isdisjoint(ends) else (index.places(start), index.places(end))
+
+
 def match_ends(index: Index, start: str, end: str, by: str | None, *, shared: bool = False) -> list[Event | None]:
     """For each start, the end that answers it, or None.
 
@@ -41,17 +47,17 @@ def match_ends(index: Index, start: str, end: str, by: str | None, *, shared: bo
         return []
     start_groups: Sequence[str | None] = group_names(starts, by) if by else [""] * len(starts)
     end_groups: Sequence[str | None] = group_names(ends, by) if by else [""] * len(ends)
-    # The places of each group's ends, with the earliest last, where it is cheap to take off.
+    start_order, end_order = _order_keys(index, start, end)
+    # The numbers of each group's ends, with the earliest last, where it is cheap to take off.
     pending: dict[str | None, list[int]] = defaultdict(list)
-    for place, group in zip(reversed(index.places(end)), reversed(end_groups), strict=True):
-        pending[group].append(place)
+    for number in reversed(range(len(ends))):
+        pending[end_groups[number]].append(number)
     pending.pop(None, None)
     answers: list[Event | None] = []
-    for place, group in zip(index.places(start), start_groups, strict=True):
-        places = pending.get(group)
-        while places and places[-1] <= place:
-            places.pop()
-        answers.append(index.events[places[-1] if shared else places.pop()] if places else None)
+    for place, numbers in zip(start_order, map(pending.get, start_groups), strict=True):
+        while numbers and end_order[numbers[-1]] <= place:
+            numbers.pop()
+        answers.append(ends[numbers[-1] if shared else numbers.pop()] if numbers else None)
     unanswered = [number for number, answer in enumerate(answers) if answer is None]
     if unanswered:
         used = set(map(id, answers))
@@ -69,10 +75,13 @@ def answer_waits(index: Index, start: str, end: str, by: str | None, *, shared: 
     """For each start, the wait for the end that `match_ends` gives it, or None."""
     starts, ends = index.times(start), index.times(end)
     if starts and not by and not shared:
-        # If the nth end is always later than the nth start, they belong together. That is the usual case, and quick.
-        waits = list(map(sub, ends[bisect_left(ends, starts[0]) :], starts))
-        if min(waits, default=1) > 0:
-            return [*waits, *[None] * (len(starts) - len(waits))]
+        # If the nth end always follows the nth start, they belong together. That is the usual case, and quick.
+        for order in (index.times, index.places):
+            early = bisect_left(order(end), order(start)[0])
+            may_take_spare = len(ends) - early < len(starts) and early and ends[early - 1] == starts[0]
+            if not may_take_spare and all(map(gt, order(end)[early:], order(start))):
+                waits = list(map(sub, ends[early:], starts))
+                return [*waits, *[None] * (len(starts) - len(waits))]
     answers = match_ends(index, start, end, by, shared=shared)
     return [None if answer is None else answer.t_ms - time for time, answer in zip(starts, answers, strict=True)]
 

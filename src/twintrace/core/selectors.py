@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -158,12 +158,21 @@ class Index:
     def places(self, text: str) -> list[int]:
         """Where the selected events stand in `events`, which settles the order of those with equal times."""
         if text not in self._places:
-            self._places[text] = list(map(self._place_by_identity.__getitem__, map(id, self.select(text))))
+            selected = self.select(text)
+            key = selected[0].key if selected else ""
+            places = self._places_by_key.get(key, [])
+            if len(selected) < len(places):
+                wanted = set(map(id, selected))
+                places = list(compress(places, map(wanted.__contains__, map(id, self.by_key[key]))))
+            self._places[text] = places
         return self._places[text]
 
     @cached_property
-    def _place_by_identity(self) -> dict[int, int]:
-        return dict(zip(map(id, self.events), count()))
+    def _places_by_key(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = defaultdict(list)
+        for place, event in enumerate(self.events):
+            places[f"{event.source}.{event.event}"].append(place)
+        return places
 
     def column(self, text: str, path: tuple[str, ...]) -> list[Any]:
         if (text, path) not in self._columns:

@@ -4,8 +4,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import pairwise, repeat
-from operator import sub
-from typing import Any, Literal
+from operator import lt, sub
+from typing import Any, Literal, cast
 
 import msgspec
 
@@ -179,7 +179,7 @@ def _pair(index: Index, span: SpanDefinition, result: SpanResult) -> None:
     """Fills in the lengths of a span that has an end at or after a start."""
     starts, ends = index.times(span.start), index.times(span.to)
     waits = answer_waits(index, span.start, span.to, span.by)
-    lengths = sorted(wait for wait in waits if wait is not None)
+    lengths = sorted([wait for wait in waits if wait is not None])
     if span.by and not lengths:
         result.message = f"no `{span.to}` followed a `{span.start}` with the same `{span.by}`"
         return
@@ -187,7 +187,9 @@ def _pair(index: Index, span: SpanDefinition, result: SpanResult) -> None:
         least, start = lengths[0], starts[waits.index(lengths[0])]
         end = tidy(start + least)
     else:
-        nearest = _nearest_waits(starts, ends)
+        # If each ends before the next starts, the pairs are the nearest ones already.
+        is_serial = len(lengths) == len(starts) == len(ends) and all(map(lt, ends, starts[1:]))
+        nearest = cast(list[float], waits) if is_serial else _nearest_waits(starts, ends)
         least = min(nearest)
         start = starts[nearest.index(least)]
         end = ends[bisect_left(ends, start)]

@@ -23,8 +23,8 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Artifact, Json, Results
 
 _SEVERITY: list[Status] = ["pass", "fail", "error"]
-# Upper bounds, as measured, on the memory for each object or list that is read and for each event that is judged.
-_BYTES_PER_CONTAINER, _BYTES_PER_EVENT = 250, 500
+# A little over the memory that was measured for each object or list that is read and for each event that is judged.
+_BYTES_PER_CONTAINER, _BYTES_PER_EVENT = 200, 200
 
 
 class _Written(Results, kw_only=True):
@@ -59,7 +59,7 @@ def _place_of(member: Raw, content: bytes) -> tuple[int, int]:
 
 class Envelope:
     def __init__(self, content: bytes, place: str) -> None:
-        require_memory(3 * len(content) + _BYTES_PER_CONTAINER * (content.count(b"{") + content.count(b"[")))
+        require_memory(2 * len(content) + _BYTES_PER_CONTAINER * (content.count(b"{") + content.count(b"[")))
         try:
             self._read(content, place)
         except InvalidError as error:
