@@ -79,6 +79,17 @@ def test_a_failed_status_fails_the_run(shop, status, code):
     assert dict(events)["http.response"]["ok"] == (not code)
 
 
+def test_a_token_in_a_url_is_sent_and_not_kept(shop):
+    with witness() as (url, requests):
+        secret = f"{url}/?token=hunter2222"
+        shop.workload("", summary="watched")
+        probe = json.dumps({"type": "http.poll", "url": secret, "assert-status": 200})
+        result = shop("trace", "shop", "boot", "--probe", probe, "--attach", secret)
+    kept = Path(json.loads(result.out)["data"]["artifact_path"]).parent.rglob("*.json")
+    assert set(requests) == {"GET /?token=hunter2222"}
+    assert "hunter2222" not in result.out + "".join(path.read_text() for path in kept)
+
+
 def test_a_commands_lines_are_stamped_as_they_come(shop):
     shop.workload("", summary="watched")
     probe = {"type": "cmd.run", "command": "sh", "args": ["-c", "echo a; sleep 0.5; echo b >&2; exit 3"]}

@@ -10,6 +10,11 @@ import venv
 import pytest
 from node import add_node
 
+from twintrace import api
+from twintrace.api.offloading_needs import Invocation, Needs
+from twintrace.cluster.packing import Parcel
+from twintrace.workload import bench as module
+
 BOOT = ("shop", "boot")
 QUICKLY = ("--repeat", 1, "--max-seconds", 0, "--measure", "none", "--output-dir", "../out")
 REFS = ("--baseline-target", "git:HEAD~", "--candidate", "git:HEAD", *QUICKLY)
@@ -84,6 +89,7 @@ def test_an_installed_copy_gets_no_verdict_unless_each_run_installs_its_own(shop
     patch = shop.patch("fast.patch", "src/lib/speed.py", "MS = 5\n")
     assert "an installed copy" in shop.trace("compare-variant", *BOOT, "--overlay", patch, *QUICKLY)[1]
     install = f"rm -r '{library}/lib'; cp -r src/lib '{library}'"
+    assert "an installed copy" in shop.trace("compare", *BOOT, *REFS, "--build", install)[1]
     assert medians(shop.trace("compare", *BOOT, *REFS, "--prepare", install)[1]) == (100, 900)
 
 
@@ -217,9 +223,6 @@ UNJUDGED = ("--runs", 2, "--warmup", 0, "--regression-threshold", 10**6)
 
 @pytest.mark.parametrize(("second", "shells"), [("sh show.sh", 0), ("sh 'show.sh'", 4)])
 def test_bench_gives_a_shell_to_both_commands_or_to_neither(shop, monkeypatch, second, shells):
-    from twintrace import api
-    from twintrace.workload import bench as module
-
     started, execute = [], module.execute
     monkeypatch.chdir(shop.folder)
     monkeypatch.setattr(
@@ -250,6 +253,15 @@ def test_bench_takes_one_command_to_two_refs(shop):
         [("100", "a")] * 2 + [("900", "b")] * 2,
     )
     assert shop.git("worktree", "list").count("\n") == 1
+
+
+def test_bench_of_two_refs_takes_their_history_to_a_runner(shop, monkeypatch):
+    monkeypatch.chdir(shop.folder)
+    taken = []
+    monkeypatch.setattr(Parcel, "add_checkout", lambda _, folder, history: taken.append((folder, history)))
+    options = {"baseline": "cat ms", "baseline_target": "git:main", "candidate_target": "git:.", "prepare": ("true",)}
+    Needs(Invocation("bench", ["bench"], options), "/runner")
+    assert taken == [(shop.folder, True)]
 
 
 def test_bench_judges_memory_by_default_and_can_ignore_failure(shop):

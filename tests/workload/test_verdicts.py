@@ -75,6 +75,7 @@ def test_saved_series_are_compared_by_occurrences_unless_one_has_none(shop):
         shop.trace(*BOOT, "--repeat", 2, "--output", f"../{name}.json")
     code, data = shop.trace("compare", "../a.json", "../b.json")
     assert (code, data["reasons"][0], data["unpaired"][0]["medians"]) == (1, "`it` is slower", [10, 300])
+    assert "| `it` | 10ms | 300ms | **+290ms** |" in shop("trace", "compare", "../a.json", "../b.json", "--text").out
     shop.write("../old.json", {"spans": [{"id": "it", "n": 2, "failures": 0, "median_ms": 0}]})
     code, data = shop.trace("compare", "../old.json", "../b.json")
     assert (code, "Save it again" in data["caveats"][0]) == (0, True)

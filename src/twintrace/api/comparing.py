@@ -1,19 +1,18 @@
 """Comparing two sides: saved aggregates, a checkout with and without patches, or two paths or git refs."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from twintrace.api.targets import Harness, Target, diff_sides, find_target, open_sides
+from twintrace.api.targets import Harness, Target, describe_edits, diff_sides, find_target, open_sides
 from twintrace.api.tracing import new_folder, planned, quietly, slug
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.shrink import Shrinker, delete_pairs, delete_runs, keep_runs
 from twintrace.host.files import read_bytes, read_json, read_patch, write_atomically
-from twintrace.host.git import top_of, try_git
+from twintrace.host.git import split_names, top_of, try_git
 from twintrace.host.guards import scratch_folder
 from twintrace.model.base import convert, encode
 from twintrace.model.errors import InvalidError, known
@@ -125,7 +124,7 @@ def _harness(plan: Plan) -> Harness:
     folders = [name for name in WORKLOAD_FOLDERS if script and script.parent == home / name]
     if folders and top_of(home):
         listing = try_git(home, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *folders).stdout
-        files += [home / name for name in os.fsdecode(listing).split("\0")[:-1]]
+        files += [home / name for name in split_names(listing)]
     commands = plan.component.file.scripts.get("trace") or []
     return Harness(files, commands, plan.runner.files if plan.rig else [])
 
@@ -155,7 +154,7 @@ def compare_targets(
         result = saved_comparison(paired, new.request, paths)
         result.before_target, result.after_target = baseline, candidate
         result.before_git_sha, result.after_git_sha = (target.commit for target in targets)
-        result.caveats += [target.caveat for target in targets if target.caveat]
+        result.caveats += describe_edits(*targets)
         return _conclude(
             runner, folder, result, paired, {"compare.pair.json": {"paired": paired.results, "run_order": paired.order}}
         )

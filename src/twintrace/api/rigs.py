@@ -1,5 +1,6 @@
 """Installing, listing and checking rigs."""
 
+from twintrace.core.credentials import mask_urls
 from twintrace.host.secrets import Secrets
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Json
@@ -10,7 +11,7 @@ from twintrace.workload.rigs import load_rig, rig_ids
 def install_rigs(source: str, *, identifier: str | None = None, every: bool = False, reinstall: bool = False) -> Json:
     sources = rig_install.install(source, identifier=identifier, every=every, reinstall=reinstall)
     installed = [{"id": name, "path": each.rig_path, "linked": each.linked} for name, each in sources.items()]
-    return {"command": "rig.install", "source": source, "installed": installed}
+    return {"command": "rig.install", "source": mask_urls(source), "installed": installed}
 
 
 def list_rigs() -> Json:

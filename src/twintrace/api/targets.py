@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twintrace.browser.revisions import find_revision, left_out
-from twintrace.host.git import checkout_state, git, resolve_ref, top_of, try_git, worktree
+from twintrace.host.git import checkout_state, git, join_names, resolve_ref, split_names, top_of, try_git, worktree
 from twintrace.host.guards import scratch_folder
 from twintrace.model.errors import InvalidError
 from twintrace.workload.sides import Side
@@ -24,7 +24,9 @@ class Target(NamedTuple):
     """If it is one. Otherwise it is a commit, with the working tree's `edits` on top."""
     commit: str | None = None
     edits: Sequence[str] = ()
-    caveat: str | None = None
+    is_dirty: bool = False
+    left_out: str | None = None
+    """Says so if the working tree is at this commit, and has edits."""
 
 
 class Harness(NamedTuple):
@@ -45,13 +47,19 @@ def find_target(home: Path, name: str) -> Target:
         if revision.edits and not revision.changes:
             raise InvalidError(f"{name} names edits that are gone; git:. is the working tree as it is now")
         edits = revision.changes.paths if revision.changes else ()
-        caveat = f"{name} has uncommitted changes." if edits else left_out(revision, name)
-        return Target(name, commit=revision.commit, edits=edits, caveat=caveat)
+        for inner in (inner for inner in edits if (revision.top / inner / ".git").exists()):
+            raise InvalidError(f"{name} cannot carry the edits in {inner}, which is a repository; give a folder")
+        return Target(name, None, revision.commit, edits, bool(edits), left_out(revision, name))
     if not Path(name).is_dir():
         return Target(name, commit=resolve_ref(home, name))
     state = checkout_state(Path(name))
-    caveat = f"{name} has uncommitted changes." if state.get("dirty") else None
-    return Target(name, Path(name).resolve(), state.get("sha"), caveat=caveat)
+    return Target(name, Path(name).resolve(), state.get("sha"), is_dirty=bool(state.get("dirty")))
+
+
+def describe_edits(baseline: Target, candidate: Target) -> list[str]:
+    """Caveats on edits that no one else could have, and on those that the user may think are being judged."""
+    caveats = [f"{target.name} has uncommitted changes." for target in (baseline, candidate) if target.is_dirty]
+    return [*caveats, candidate.left_out] if candidate.left_out else caveats
 
 
 @contextmanager
@@ -159,7 +167,7 @@ def _changed_files(base: Path, targets: Sequence[Target], roots: Sequence[Path])
         return sorted(_differing_files(filecmp.dircmp(roots[0], roots[1], _NOT_SOURCE), Path()))
     commits = [str(target.commit) for target in targets]
     listing = git(base, "diff", "--name-only", "-z", "--no-renames", "--no-relative", *commits, "--")
-    names = {*os.fsdecode(listing).split("\0")[:-1], *(name for target in targets for name in target.edits)}
+    names = {*split_names(listing), *(name for target in targets for name in target.edits)}
     return sorted(_rebased(base, names))
 
 
@@ -177,10 +185,8 @@ def diff_sides(sides: Sequence[Side]) -> bytes:
         # With an index of our own, so that the worktree's stays as it is.
         index = side.scratch / f"index-{number}"
         git(side.root, "read-tree", "HEAD", index=index)
-        listing = b"".join(os.fsencode(name) + b"\0" for name in side.changed)
         updating = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        if (failed := try_git(side.root, *updating, given=listing, index=index)).returncode:
-            raise InvalidError(failed.stderr.decode(errors="replace").strip(), "git.command_failed")
+        git(side.root, *updating, given=join_names(side.changed), index=index)
         trees.append(git(side.root, "write-tree", index=index).decode().strip())
     plain = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "--no-relative")
     prefixes = ("--src-prefix=a/", "--dst-prefix=b/")

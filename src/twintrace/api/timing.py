@@ -113,7 +113,7 @@ def bench(
     with recorded("bench") as record, scratch_folder() as scratch, ExitStack() as stack:
         caveats = []
         if targets:
-            from twintrace.api.targets import Harness, find_target, open_sides
+            from twintrace.api.targets import Harness, describe_edits, find_target, open_sides
 
             recover()
             found = [find_target(Path.cwd(), name) for name in targets]
@@ -121,7 +121,7 @@ def bench(
             for side in (side for side in sides if not side.folder.is_dir()):
                 raise InvalidError(f"{side.target} has no folder {side.folder.relative_to(side.root)}")
             contenders = [replace(each, side=side) for each, side in zip(contenders, sides, strict=True)]
-            caveats = [target.caveat for target in found if target.caveat]
+            caveats = describe_edits(*found)
         record.progress = "building"
         runner = Bench(contenders, definitions, scratch, timeout=timeout, ignore_failure=ignore_failure)
         sampler = Sampler(focus)

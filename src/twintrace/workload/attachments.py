@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from typing import Any, NamedTuple
 
+from twintrace.core.credentials import mask_url
 from twintrace.host.files import at_home
 from twintrace.model.errors import InvalidError, known
 
@@ -17,9 +18,14 @@ class Attachment(NamedTuple):
     kind: str
     target: str
 
+    @property
+    def shown(self) -> str:
+        """The target, without any login or token in it."""
+        return mask_url(self.target) if self.kind == "http" else self.target
+
     def observe(self) -> Observation:
         status, data = _OBSERVERS[self.kind](self.target)
-        return status, {"kind": self.kind, "target": self.target, "status": status, **data}
+        return status, {"kind": self.kind, "target": self.shown, "status": status, **data}
 
 
 def parse_attachment(text: str) -> Attachment:
@@ -70,9 +76,9 @@ def _http(target: str) -> Observation:
     from twintrace.host.web import status_of
 
     try:
-        return "reachable", {"url": target, "status_code": status_of(target, 1)}
+        return "reachable", {"url": mask_url(target), "status_code": status_of(target, 1)}
     except OSError as error:
-        return "unreachable", {"url": target, "error": str(error)}
+        return "unreachable", {"url": mask_url(target), "error": str(error)}
 
 
 def _systemd(target: str) -> Observation:

@@ -172,16 +172,17 @@ def _unmet(rig: Rig, check: Check, place: Place) -> str | None:
 
 
 def _wrong_answer(url: str, expected: int) -> str | None:
+    from twintrace.core.credentials import mask_url
     from twintrace.host.web import status_of
 
-    deadline = time.monotonic() + _CONNECTING_SECONDS
+    deadline, shown = time.monotonic() + _CONNECTING_SECONDS, mask_url(url)
     while True:
         try:
             status = status_of(url, 5)
-            return None if status == expected else f"{url} answered {status}, not {expected}"
+            return None if status == expected else f"{shown} answered {status}, not {expected}"
         except OSError as error:
             if time.monotonic() > deadline:
-                return f"{url} could not be reached: {error}"
+                return f"{shown} could not be reached: {error}"
             time.sleep(0.1)
 
 

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from twintrace.core.credentials import mask_url
 from twintrace.host.files import read_json, write_atomically
 from twintrace.host.git import checkout_state, git
 from twintrace.model.base import encode
@@ -34,7 +35,7 @@ def install(source: str, *, identifier: str | None, every: bool, reinstall: bool
             raise InvalidError(f"another rig {name} is installed; --reinstall replaces it")
     revision = checkout_state(package).get("sha")
     sources = {
-        name: RigSource(str(package) if linked else source, str(package), str(file), linked, revision)
+        name: RigSource(str(package) if linked else mask_url(source), str(package), str(file), linked, revision)
         for name, file in chosen.items()
     }
     for name, link in links.items():

@@ -13,7 +13,7 @@ from twintrace.host.event_lines import event_pipe
 from twintrace.host.execution import Execution, execute
 from twintrace.host.files import write_atomically
 from twintrace.host.guards import Guard, removing
-from twintrace.host.memory import require_memory, share_one_heap
+from twintrace.host.memory import SHORTAGE, require_memory, share_one_heap
 from twintrace.host.places import data_folder, made_data_folder
 from twintrace.host.processes import KILLED
 from twintrace.host.recorder import Recorder
@@ -86,6 +86,9 @@ def run_once(plan: Plan, kept: Path, follow: Callable[[Callable[[], str]], None]
                 duration = recorder.now()
             artifacts = _collect(plan, folder, execution)
         _check_room(folder)
+        # That is no fault of the workload's, and so no outcome of the run.
+        if recorder.excess is SHORTAGE:
+            raise InvalidError(SHORTAGE)
         written = (folder / "trace.json").exists()
         was_killed = execution.exit_code in KILLED and not execution.timed_out and not recorder.excess
         envelope = blank_envelope(plan, plan.scenario)

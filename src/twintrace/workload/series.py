@@ -2,8 +2,9 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
@@ -28,6 +29,8 @@ from twintrace.workload.run import Run, run_once
 from twintrace.workload.sides import Side, describe_reach
 
 Progress = Callable[[str], None]
+_State = tuple[Path, tuple[str, ...]]
+"""A checkout, and the hashes of the patches that are on it."""
 VARIANT_GROUPS = ("baseline", "variant")
 
 
@@ -53,8 +56,10 @@ class Series:
         self.runs = 0
         self._built: dict[Path, tuple[str, ...]] = {}
         """For each checkout that has been built, the hashes of the patches that were on it."""
-        self._opened: dict[tuple[Path, tuple[str, ...]], list[Path]] = {}
-        """For each checkout and its patches that has been seen to run its own code, the changed files that it used."""
+        self._verified: set[_State] = set()
+        """Those that have been seen to run their own code."""
+        self._opened: dict[_State, list[Path]] = defaultdict(list)
+        """The changed files that the build and the first run of each used."""
 
     def next_place(self, plan: Plan) -> Path:
         self.runs += 1
@@ -67,7 +72,8 @@ class Series:
             # A build that fails leaves the checkout in no known state.
             self._built.pop(checkout, None)
             self.record.progress = "building"
-            _run_step(plan, plan.request.build)
+            with self._watching(plan):
+                _run_step(plan, plan.request.build)
             self._built[checkout] = patches
 
     def _is_built(self, plan: Plan) -> bool:
@@ -75,14 +81,19 @@ class Series:
 
     def run(self, plan: Plan) -> Run:
         """Each run is kept as soon as it ends, so a later crash loses nothing."""
-        if not plan.side or _state(plan) in self._opened:
-            self.build(plan)
+        self.build(plan)
+        if not plan.side or _state(plan) in self._verified:
             return self._run(plan, {})
-        with plan.side.watch_change() as opened:
-            self.build(plan)
+        with self._watching(plan):
             run = plan.side.run_verified(lambda variables: self._run(plan, variables))
-        self._opened[_state(plan)] = opened
+        self._verified.add(_state(plan))
         return run
+
+    @contextmanager
+    def _watching(self, plan: Plan) -> Iterator[None]:
+        with plan.side.watch_change() if plan.side else nullcontext([]) as opened:
+            yield
+        self._opened[_state(plan)] += opened
 
     def _run(self, plan: Plan, variables: dict[str, str]) -> Run:
         if plan.request.prepare:
@@ -118,6 +129,11 @@ class Series:
     ) -> Paired:
         """Runs the paired test on the request's focus or another, or on `only` one of the measures in it."""
         focus, files = focus or Focus.of(plans[1].request), _files_that_alternate(plans)
+        if plans[0].component.path != plans[1].component.path and plans[1].request.build:
+            # Both come before either side is checked, since one build may install its code over the other's.
+            for plan in plans:
+                with patched(plan.overlays):
+                    self.build(plan)
         if plans[0].side:
             return self._pairs(plans, groups, focus, only, files)
         with scratch_folder() as scratch:
@@ -177,7 +193,7 @@ class Series:
             saved = done[: request.repeat] + [each for each in done[request.repeat or len(done) :] if each.exit_code]
             sides.append(aggregate(plan, saved, self._guard(plan), group))
             sides[-1].overlays = overlays
-        opened = [file for plan in plans for file in self._opened.get(_state(plan), ())]
+        opened = [file for plan in plans for file in self._opened[_state(plan)]]
         caveats = describe_reach(plans[1].side, opened) if plans[1].side else []
         return Paired((sides[0], sides[1]), results, order, sampler.span_ids, caveats)
 
@@ -193,8 +209,7 @@ class Series:
             return rig_guardrails(plan) + variant_guardrails(plan)
 
 
-def _state(plan: Plan) -> tuple[Path, tuple[str, ...]]:
-    """The checkout, and the hashes of the patches that are to be on it."""
+def _state(plan: Plan) -> _State:
     return plan.component.path, tuple(hash_file(each.patch) for each in plan.overlays)
 
 

@@ -35,7 +35,7 @@ def observing(plan: Plan, recorder: Recorder, folder: Path) -> Iterator[list[Ass
                 {
                     "phase": phase,
                     "elapsed_ms": recorder.now(),
-                    "attachment": attachment._asdict(),
+                    "attachment": {"kind": attachment.kind, "target": attachment.shown},
                     "status": status,
                     "data": data,
                 }

@@ -6,6 +6,7 @@ import msgspec
 
 from twintrace.core.paired import PairedResult, verdict_in_words
 from twintrace.core.spans import STATISTICS, SpanResult
+from twintrace.core.statistics import tidy
 from twintrace.core.timeline import Event
 from twintrace.model.workload import (
     Aggregate,
@@ -185,13 +186,21 @@ def _delta_table(title: str, rows: list[Json]) -> list[str]:
     return table(
         title,
         ["Span", *headings],
-        ([_span_label(row), *cells(row, "median", ".10g"), *cells(row, "avg", ".1f")] for row in rows),
+        ([label, *cells(row, "median", ".10g"), *cells(row, "avg", ".1f")] for label, row in map(_as_shown, rows)),
     )
 
 
-def _span_label(row: Json) -> str:
-    repeats = "before_occurrences" in row or "after_occurrences" in row
-    return code(row["id"]) + (" (nearest pair)" if repeats else "")
+def _as_shown(row: Json) -> tuple[str, Json]:
+    """The label and the figures of a span's row: those of its occurrences, if it repeats on both sides."""
+    before, after = row.get("before_occurrences"), row.get("after_occurrences")
+    if not (before and after):
+        return code(row["id"]) + (" (nearest pair)" if before or after else ""), row
+    figures: Json = {}
+    for name in ("median", "avg"):
+        old, new = before.get(name, 0), after.get(name, 0)
+        figures |= {f"before_{name}_ms": old, f"after_{name}_ms": new, f"{name}_delta_ms": tidy(new - old)}
+        figures[f"{name}_delta_percent"] = (new - old) / old * 100 if old else None
+    return code(row["id"]), figures
 
 
 def _unpaired(results: list[UnpairedResult]) -> list[str]:

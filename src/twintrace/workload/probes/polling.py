@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import psutil
 
 from twintrace.core.assertions import AssertionResult
+from twintrace.core.credentials import mask_url
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import PortSnapshot
 from twintrace.workload.probes import Emit, pattern_of
@@ -98,19 +99,20 @@ def port_poller(probe: PortSnapshot, emit: Emit) -> Callable[[], None]:
 
 @contextmanager
 def poll_http(
-    url: str, expected: int | None, interval_ms: int, emit: Emit, verdicts: list[AssertionResult]
+    address: str, expected: int | None, interval_ms: int, emit: Emit, verdicts: list[AssertionResult]
 ) -> Iterator[None]:
     """A server may still be starting, or have stopped. But each answer must be the expected one, and one must come."""
     from twintrace.host.web import status_of
 
-    if not url.startswith(("http://", "https://")):
+    url = mask_url(address)
+    if not address.startswith(("http://", "https://")):
         raise InvalidError(f"http.poll: `{url}` must start with http:// or https://")
     statuses: list[int] = []
 
     def sample() -> None:
         began = time.perf_counter()
         try:
-            statuses.append(status := status_of(url, 5))
+            statuses.append(status := status_of(address, 5))
         except OSError as error:
             emit("http.error", url=url, error=str(error))
             return
