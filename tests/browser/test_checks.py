@@ -1,7 +1,9 @@
 """Each built-in check on a page with the fault, and on honest pages that look much like it."""
 
 import pytest
-from support import act, point
+from support import act, point, scenario_of
+
+from twintrace.judge.verdict import compare
 
 CLICK = act(0, "activate", "#open")
 
@@ -68,6 +70,26 @@ def draggable(ends):
     )
 
 
+def popup(style, role="menu", root="", around="position: relative", script=""):
+    """`root` is the style of the root element, and `around` that of what holds the control and its popup."""
+    return f"""<style>html {{ {root} }}</style><div style="{around}">
+      <button id="open" aria-expanded="false" onclick="$('#box').hidden = false; this.ariaExpanded = true">Open</button>
+      <div id="box" role="{role}" aria-label="Tools" hidden
+        style="position: absolute; width: 200px; height: 200px; {style}"><p>Cut</p><p>Copy</p></div></div>{script}"""
+
+
+# What a page does by itself, for ever.
+RESTLESS = {
+    "a spinner": """<p id="spin">/</p><script>
+      (function turn() { $("#spin").animate({ translate: ["0", "90px"] }, 500).onfinish = turn })()</script>""",
+    "a spinner that a click starts": """<p id="spin">/</p><script>
+      const turn = () => $("#spin").animate({ translate: ["0", "90px"] }, 500).onfinish = turn;
+      addEventListener("click", turn, { once: true })</script>""",
+    "a carousel": """<div style="overflow: hidden; width: 200px"><div id="slide">Slide 0</div></div><script>
+      let shown = 0;
+      function turn() { $("#slide").textContent = "Slide " + ++shown % 3; $("#slide").animate({ translate: ["200px", "0"] }, 1000) }
+      turn(); setInterval(turn, 1000)</script>""",
+}
 HURRY = [CLICK, click(500), click(600)]
 ROUND_TRIP = [CLICK, escape(300)]
 NARROW = [CLICK, act(300, "resize", width=400, height=640)]
@@ -124,7 +146,7 @@ FAULTS = {
     "focus escapes": (dialog(), [CLICK, act(300, "press", key="Shift+Tab")], "focus-sound", 'behind dialog "Edit"'),
     "focus hidden": (on_click("event.target.ariaHidden = true"), [CLICK], "focus-sound", "which is hidden"),
     "a dangling id": (
-        on_click("event.target.setAttribute('aria-describedby', 'out no')"),
+        on_click("event.target.setAttribute('aria-controls', 'no')"),
         [CLICK],
         "aria-truthful",
         "no element",
@@ -172,6 +194,40 @@ FAULTS = {
     "a dialog off screen": (dialog(style="left: 600px"), NARROW, "in-place", "wholly outside the window"),
     "a menu left by a resize": (menu(), NARROW, "in-place", "unlike when it is opened at that size"),
     "a menu left by a scroll": (menu(), SCROLL, "in-place", '100 px away from button "Open"'),
+    "an old animation wins, and a later action then meets another page": (
+        fading("")
+        + """<button id="next" style="position: fixed; top: 300px" onclick="($('#box').hidden ? this : $('#open')).focus()">Next</button>""",
+        [*HURRY, click(1500, "#next"), act(1600, "press", key="a")],
+        "pace-independent",
+        "after action 4 (activate #next), a <div> was missing at the end",
+    ),
+    **{
+        f"an old animation wins beside {name}": (fading("") + html, HURRY, "pace-independent", "was missing at the end")
+        for name, html in RESTLESS.items()
+    },
+    "focus dropped beside a spinner": (
+        dialog(restore="") + RESTLESS["a spinner"],
+        ROUND_TRIP,
+        "focus-sound",
+        "fell to",
+    ),
+    "listeners pile up beside a carousel": (
+        dialog("addEventListener('blur', () => {})") + RESTLESS["a carousel"],
+        [CLICK, escape(1300)],
+        "close-undoes-open",
+        "1 blur listener on window",
+    ),
+    **{
+        f"a menu opens beyond the {edge} edge": (html, [CLICK], "in-place", "% beyond the window's edge")
+        for edge, html in {
+            "left": popup("left: -160px"),
+            "right, from the right,": popup("right: -160px", root="direction: rtl"),
+            "right": popup("left: 850px", root="overflow-x: hidden"),
+            "top": popup("top: -160px"),
+            "bottom": popup("top: 100%", around="position: fixed; bottom: 40px"),
+        }.items()
+    },
+    "a dropdown with no role opens beyond the edge": (popup("left: -160px", role=""), [CLICK], "in-place", "% beyond"),
     "a drag outlives its cancel": (
         draggable(["pointerup"]),
         [*DRAG, act(99, "pointerCancel"), AWAY],
@@ -284,6 +340,24 @@ HONEST = {
     ),
     "a menu follows a resize": (menu(on_resize="place()"), NARROW),
     "a menu follows a scroll": (menu(on_scroll="place()"), SCROLL),
+    **{
+        f"an interrupted animation beside {name}": (fading("running.cancel()") + html, HURRY)
+        for name, html in RESTLESS.items()
+    },
+    "a dialog beside a carousel": (dialog() + RESTLESS["a carousel"], ROUND_TRIP),
+    "a closed trigger whose popup is not rendered yet": (
+        page("", "<button aria-expanded='false' aria-controls='later'>More</button>"),
+        [CLICK],
+    ),
+    "a menu that scrolling right reaches": (popup("left: 850px"), [CLICK]),
+    "a menu that scrolling left reaches": (popup("right: 850px", root="direction: rtl"), [CLICK]),
+    "a menu that scrolling down reaches": (popup("top: 100%", around="position: relative; margin-top: 580px"), [CLICK]),
+    "a menu that a panel's scrolling reaches": (
+        popup("top: 600px", around="position: fixed; inset: 0; overflow: auto"),
+        [CLICK],
+    ),
+    "a sheet that peeks": (popup("position: fixed; left: 300px; top: 580px", role="dialog"), [CLICK]),
+    "a side drawer that peeks": (popup("position: fixed; left: -160px; top: 0; height: 100%"), [CLICK]),
     "a drag ends": (draggable(["pointerup", "pointercancel"]), [*DRAG, act(99, "pointerCancel"), AWAY]),
     "a request that we blocked": (on_click("fetch('http://127.0.0.2/')"), [CLICK]),
 }
@@ -316,3 +390,60 @@ def test_a_check_can_be_turned_off(browser):
     )
     assert played.found == {}
     assert "no-errors" not in [result.kind for result in played.judgement.requirements]
+
+
+def not_judged(played):
+    return {each.kind: each.not_judged for each in played.judgement.requirements if each.status == "not-judged"}
+
+
+def test_a_race_that_has_no_calm_equal_is_said_not_to_be_judged(browser):
+    html = on_click(
+        """$("#brief").hidden = false; $("#brief").animate({ opacity: 0 }, 900).onfinish = () => $("#brief").hidden = true""",
+        '<div id="brief" hidden><button id="undo">Undo</button></div>',
+    )
+    played = browser.play(html, CLICK, click(100, "#undo"), checks=True)
+    assert played.found == {}
+    assert not_judged(played)["pace-independent"].startswith("action 2 does not land on the same control")
+
+
+def test_wall_mode_says_which_suspicions_it_cannot_test(browser):
+    html = dialog("addEventListener('blur', () => {})")
+    played = browser.play(html, *ROUND_TRIP, checks=True, timing={"mode": "wall", "settleMs": 0})
+    assert not_judged(played) == {"close-undoes-open": "it needs a control experiment, which wall mode cannot do"}
+
+
+def compared(browser, baseline, candidate, *actions):
+    sides = {"baseline": baseline, "candidate": candidate}
+    judgements = {side: browser.play(html, *actions, checks=True).judgement for side, html in sides.items()}
+    return compare(scenario_of(actions=list(actions)), judgements)
+
+
+LAZY = "<button aria-expanded='false' aria-controls='later'>More</button>"
+DANGLING = "<button aria-controls='none'>More</button>"
+LEAKS = "for (let count = 0; count < {}; count++) addEventListener('blur', () => {{}})"
+
+
+@pytest.mark.parametrize(
+    ("baseline", "candidate", "verdict"),
+    [
+        ("", LAZY, "pass"),
+        (
+            "",
+            "<div role='tablist'><button role='tab' aria-selected='false' aria-controls='later'>Two</button></div>",
+            "pass",
+        ),
+        ("<button>More</button>", LAZY, "regression"),
+        (LAZY, "<button>More</button>", "fixed"),
+        (DANGLING, "<button>More</button>", "fixed"),
+        (DANGLING, "", "diverged"),
+        (DANGLING, DANGLING.replace("More", "Further"), "pass"),
+    ],
+)
+def test_a_finding_is_set_against_the_same_control_on_the_baseline(browser, baseline, candidate, verdict):
+    assert compared(browser, page("", baseline), page("", candidate), CLICK).verdict == verdict
+
+
+def test_a_leak_that_has_grown_is_a_regression(browser):
+    comparison = compared(browser, dialog(LEAKS.format(1)), dialog(LEAKS.format(3)), *ROUND_TRIP)
+    assert (comparison.verdict, comparison.resolved) == ("regression", [])
+    assert comparison.sentence.endswith("The leak has grown from 1 to 3.")

@@ -12,12 +12,27 @@ const HARMLESS_KEY = /^(Tab|Shift|Escape)$/;
 
 let touched: Refusal | undefined;
 
+/** Where a control leads, and by what method: a link's address, a form's, or what Rails, Turbo or htmx will send. */
+function destinationOf(element: Element): string {
+  const link = element.closest<HTMLAnchorElement>("a[href]");
+  const { form, type } = element as HTMLButtonElement;
+  const action = /submit|image/.test(type) && (element.getAttribute("formaction") ?? form?.getAttribute("action"));
+  const scripted = ["data-method", "data-turbo-method", "hx-get"].map((name) => (link ?? element).getAttribute(name));
+  return [link?.pathname, link?.search, action || "", ...scripted].join("\n");
+}
+
+/** The first of the patterns to avoid that the control's name or destination matches. */
+export function avoidedBy(element: Element): string | undefined {
+  const name = nameOf(element) || flattened(element.textContent).slice(0, 80);
+  const words = [name, element.getAttribute("title"), destinationOf(element)].join("\n");
+  const withCamelCaseSplit = `${words}\n${words.replace(/([a-z])([A-Z])/g, "$1 $2")}`;
+  return settings.avoid?.find((pattern) => new RegExp(pattern, "i").test(withCamelCaseSplit));
+}
+
 export function isAvoided(element: Element): boolean {
-  const link = element.closest("a[href]") as HTMLAnchorElement | null;
+  const link = element.closest<HTMLAnchorElement>("a[href]");
   const leaves = link && (link.origin !== location.origin || link.target === "_blank" || link.hasAttribute("download"));
-  if (leaves && link.protocol !== "javascript:") return true;
-  const words = [nameOf(element) || flattened(element.textContent).slice(0, 80), link?.pathname].join("\n");
-  return (settings.avoid ?? []).some((pattern) => new RegExp(pattern, "i").test(words));
+  return (!!leaves && link.protocol !== "javascript:") || avoidedBy(element) !== undefined;
 }
 
 export function guardAvoided(realm: Realm): void {

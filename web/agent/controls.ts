@@ -1,12 +1,12 @@
 // Finds what can be acted on, with no knowledge of the app.
 import { getAriaDisabled } from "ivya/utils";
 import { isPoint, reach } from "./acting";
-import { isAvoided } from "./avoid";
+import { avoidedBy, isAvoided } from "./avoid";
 import { elementAt, focusedElement, isHidden, nameOf, nodeNumber, plainBox } from "./elements";
 import { layerAround, layerSights } from "./layers";
-import type { Control, Look, Position, Target } from "./model.generated";
+import type { Avoided, Control, Look, Position, Target } from "./model.generated";
 import { CONTROL_ROLES, called, controlAround, isFocusable, roleOf, targetFor } from "./naming";
-import { isOnScreen, type Sight, sights, stateOf } from "./outline";
+import { isOnScreen, markFloating, type Sight, sights, stateOf } from "./outline";
 import { hash } from "./privacy";
 import { typesHeardBy } from "./resources";
 import { parentOf } from "./roots";
@@ -78,6 +78,7 @@ function blankPlace(controls: Set<Element>): Position {
 }
 
 export function lookAround(): Look {
+  if (run.action < 0) markFloating();
   const layers = layerSights();
   const candidates = [...sights().values()].flatMap((sight) => {
     const uses = sight.shows && sight.style.pointerEvents !== "none" ? usesOf(sight) : [];
@@ -91,12 +92,18 @@ export function lookAround(): Look {
   const isShut = layers.some(({ element }) => element.matches("[aria-modal=true], :modal"));
 
   const controls: Control[] = [];
+  const avoided: Avoided[] = [];
   const states: string[] = [];
   listed.clear();
   for (const { sight, uses, inLayer } of ranked.sort((one, other) => one.rank - other.rank)) {
     const { element, box } = sight;
     if (controls.length === MOST_CONTROLS) break;
-    if (isHidden(element) || getAriaDisabled(element) || isAvoided(element)) continue;
+    if (isHidden(element) || getAriaDisabled(element)) continue;
+    if (isAvoided(element)) {
+      const pattern = avoidedBy(element);
+      if (pattern) avoided.push({ called: called(element), pattern });
+      continue;
+    }
     if (isOnScreen(box) ? !isPoint(reach(element)) : isShut && !inLayer) continue;
     const words = called(element);
     const options = [...((element as HTMLSelectElement).options ?? [])].filter((option) => !option.disabled);
@@ -125,6 +132,7 @@ export function lookAround(): Look {
     state: hash(`${[...new Set(states)].sort()} ${layers.map(({ role }) => role)}`),
     focusRole: focused && (roleOf(focused) ?? focused.localName),
     blank: blankPlace(new Set(listed.values())),
+    avoided,
   };
 }
 

@@ -2,18 +2,15 @@
 import { elementAt, hasArea, isHidden, nodeNumber, overlap, plainBox, windowBox } from "./elements";
 import type { Layer, Lock } from "./model.generated";
 import { called, isControl, named } from "./naming";
-import { hasComeUp, isOnScreen, type Sight, sights } from "./outline";
+import { hasComeUp, isOnScreen, lineOf, type Sight, sights } from "./outline";
 import { isWithin, parentOf } from "./roots";
+import { scrollableArea } from "./scrolling";
 
 const LAYER_ROLES = new Set(["dialog", "alertdialog", "menu", "listbox", "tooltip"]);
 /** Less than this is a badge or a handle. */
 const SMALLEST_LAYER_PX2 = 2000;
 
 const areaOf = ({ width, height }: DOMRect) => width * height;
-
-function* lineOf(sight: Sight | undefined): Generator<Sight> {
-  for (let outer = sight; outer; outer = outer.parent) yield outer;
-}
 
 function hasLayerRole(sight: Sight): boolean {
   if (!sight.content || !LAYER_ROLES.has(sight.role ?? "")) return false;
@@ -57,7 +54,8 @@ function canBeScrolledTo(sight: Sight, box: DOMRect): boolean {
   return false;
 }
 
-export function describeLayer(sight: Sight): Layer {
+/** What is `animated` while the page is settled is blinking, and has not faded out. */
+export function describeLayer(sight: Sight, animated: boolean): Layer {
   const { element, role, transparent } = sight;
   const box = sight.role && hasArea(sight.box) ? sight.box : (sight.content as DOMRect);
   const reach = canBeScrolledTo(sight, box) ? new DOMRect(0, box.top, innerWidth, box.height) : windowBox();
@@ -69,7 +67,8 @@ export function describeLayer(sight: Sight): Layer {
     modal: !isHidden(element) && (element.matches("[aria-modal=true], :modal") || blocksPage),
     box: plainBox(box),
     share: Math.round((areaOf(overlap(box, reach)) / areaOf(box)) * 1000) / 1000,
-    transparent,
+    transparent: transparent && !animated,
+    withinReach: plainBox(areaOf(overlap(box, windowBox())) < areaOf(box) ? overlap(box, scrollableArea(sight)) : box),
   };
 }
 

@@ -36,15 +36,25 @@ export function called(element: Element): string {
   return role ? `the ${role}` : `a <${element.localName}>`;
 }
 
-/** Ids and classes are left out of the key, since builds generate them. Twins are told apart by their order. */
-export function named(element: Element): { key: string; called: string } {
-  const [role, words] = [roleOf(element), called(element)];
-  if (!role || !words.endsWith('"')) {
-    const text = element.getAttribute("aria-label") ?? flattened(element.textContent).replace(/\d+/g, "");
-    return { key: `${role ?? element.localName} ${hash(text)}`, called: words };
-  }
-  const order = matches({ role, name: nameOf(element) }).indexOf(element);
-  return { key: order > 0 ? `${words} ${order}` : words, called: words };
+/** A key, but for what tells twins apart. Ids and classes are left out, since builds generate them. */
+export function sharedKey(element: Element): string {
+  const words = called(element);
+  if (words.endsWith('"')) return words;
+  const text = element.getAttribute("aria-label") ?? flattened(element.textContent).replace(/\d+/g, "");
+  return `${roleOf(element) ?? element.localName} ${hash(text)}`;
+}
+
+/** Twins that have a name are told apart by their order. */
+export const keyOfTwin = (shared: string, order: number) =>
+  order > 0 && shared.endsWith('"') ? `${shared} ${order}` : shared;
+
+export const tokenOf = (key: string) => `${key.split(" ")[0]} ${hash(key)}`;
+
+export function named(element: Element): { key: string; called: string; token: string } {
+  const [role, shared] = [roleOf(element), sharedKey(element)];
+  const order = role && shared.endsWith('"') ? matches({ role, name: nameOf(element) }).indexOf(element) : 0;
+  const key = keyOfTwin(shared, order);
+  return { key, called: called(element), token: tokenOf(key) };
 }
 
 function selectorFor(element: Element): string {

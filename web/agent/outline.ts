@@ -134,6 +134,11 @@ export function sights(): Map<Element, Sight> {
   return cached;
 }
 
+/** A sight, and those around it from the inside out. */
+export function* lineOf(sight: Sight | undefined): Generator<Sight> {
+  for (let outer = sight; outer; outer = outer.parent) yield outer;
+}
+
 export const isOnScreen = (box: DOMRect | undefined) => !!box && hasArea(overlap(box, windowBox()));
 
 export function stateOf({ element, transparent }: Sight): string {
@@ -148,7 +153,7 @@ export function stateOf({ element, transparent }: Sight): string {
   return states.join(" ");
 }
 
-/** What floats from the start, such as a header or the whole app, has not come up over anything. */
+/** What floats before the first action, such as a header or the whole app, has not come up over anything. */
 export function markFloating(): void {
   for (const { element, outOfFlow, shows, box } of sights().values()) {
     if (outOfFlow && shows && isOnScreen(box)) floatedAtStart.add(element);

@@ -14,8 +14,9 @@ from twintrace.browser.shrink_passes import Cut, Evidence, Passes, apply_cut, wh
 from twintrace.browser.stage import Stage
 from twintrace.core.shrink import Outcome, Shrinker
 from twintrace.judge.history import History
+from twintrace.judge.novelty import Novelty, classify, may_explain_stop
 from twintrace.judge.requirements import judge
-from twintrace.model.results import Recording, Side
+from twintrace.model.results import Judgement, Recording, Side
 from twintrace.model.runs import Attempt, Budget, Kept, Reduction, Reproduction, Stopped
 from twintrace.model.scenario import Scenario
 
@@ -58,26 +59,43 @@ class ReplayOracle:
         control = self.start(case, "baseline", int(self._regression))
         if self.count(case, repeats).reproduced < len(repeats):
             return Outcome.UNSTABLE
-        outcomes = {self._outcome(case, replay.result().recording, keep=False) for replay in control}
-        if Outcome.INVALID in outcomes:
+        baselines = self._judge_all(case, control)
+        if any(baseline.invalid for baseline in baselines):
             return Outcome.INVALID
-        return Outcome.OTHER_FAILURE if Outcome.FAILS in outcomes else Outcome.FAILS
+        is_new = all(self._classify(case, baseline) is Novelty.NEW for baseline in baselines)
+        return Outcome.FAILS if is_new else Outcome.OTHER_FAILURE
 
     def start(self, cut: Cut, side: Side, runs: int) -> list[Future[Replay]]:
         return [self._stage.start(side, apply_cut(self._scenario, cut), only=self._kind) for _ in range(runs)]
 
-    def count(self, cut: Cut, replays: list[Future[Replay]], *, keep: bool = True) -> Reproduction:
-        outcomes = [self._outcome(cut, replay.result().recording, keep=keep) for replay in replays]
+    def count(self, cut: Cut, replays: list[Future[Replay]]) -> Reproduction:
+        outcomes = [self._outcome(cut, replay.result().recording) for replay in replays]
         return Reproduction(reproduced=outcomes.count(Outcome.FAILS), runs=len(outcomes))
 
-    def _outcome(self, cut: Cut, recording: Recording, *, keep: bool = True) -> Outcome:
+    def count_on_baseline(self, cut: Cut, replays: list[Future[Replay]]) -> Reproduction:
+        """How many of the baseline's replays have the failure that the candidate showed with this cut."""
+        novelties = [self._classify(cut, baseline) for baseline in self._judge_all(cut, replays)]
+        return Reproduction(
+            reproduced=novelties.count(Novelty.KNOWN) + novelties.count(Novelty.SHARED), runs=len(novelties)
+        )
+
+    def _judge_all(self, cut: Cut, replays: list[Future[Replay]]) -> list[Judgement]:
+        return [judge(apply_cut(self._scenario, cut), replay.result().recording) for replay in replays]
+
+    def _classify(self, cut: Cut, baseline: Judgement) -> Novelty:
+        if cut not in self.evidence:
+            return Novelty.UNDECIDED
+        evidence = self.evidence[cut]
+        return classify(evidence.violation, evidence.judgement, baseline)
+
+    def _outcome(self, cut: Cut, recording: Recording) -> Outcome:
         scenario = apply_cut(self._scenario, cut)
         judgement = judge(scenario, recording)
-        if judgement.invalid:
-            return Outcome.INVALID
         violation = judgement.violation(self._fingerprint)
-        if violation and keep:
-            self.evidence[cut] = Evidence(History(scenario, recording.timeline), violation)
+        if judgement.invalid and not (self._regression and violation and may_explain_stop(violation, judgement)):
+            return Outcome.INVALID
+        if violation:
+            self.evidence[cut] = Evidence(History(scenario, recording.timeline), judgement, violation)
         return Outcome.FAILS if violation else Outcome.OTHER_FAILURE if judgement.violations else Outcome.PASSES
 
 
@@ -109,7 +127,7 @@ class Reducer:
             closing = oracle.start(best, "candidate", budget.reproduction_runs)
             control_runs = min(BASELINE_RUNS, budget.reproduction_runs) if "baseline" in self.stage.sites else 0
             control = oracle.start(best, "baseline", control_runs)
-            reduced, baseline = oracle.count(best, closing), oracle.count(best, control, keep=False)
+            reduced, baseline = oracle.count(best, closing), oracle.count_on_baseline(best, control)
             if len(best) == 1:
                 needs_no_action = oracle.count((), oracle.start((), "candidate", 1)).is_certain
             behaviours = len({_behaviour(replay.result().recording) for replay in closing})

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from twintrace.core.shrink import Shrinker, delete_runs, without
 from twintrace.judge.history import History
-from twintrace.model.actions import Type
-from twintrace.model.results import Violation
+from twintrace.model.actions import PointerCancel, PointerDown, Type
+from twintrace.model.results import Judgement, Violation
 from twintrace.model.runs import Kept
 from twintrace.model.scenario import Scenario
 
@@ -26,6 +26,7 @@ _CALM_MS = 500
 
 class Evidence(NamedTuple):
     history: History
+    judgement: Judgement
     violation: Violation
 
 
@@ -76,9 +77,27 @@ class Passes:
         round_trips = sorted((cut[first_time[page] : last_time[page]] for page in last_time), key=len, reverse=True)
         quiet = tuple(kept for kept, (before, after) in zip(cut, pairwise(pages), strict=False) if before == after)
         last_to_matter = without(cut[:done], quiet)[-1:] or cut[:done][-1:] or cut[:1]
-        yield without(cut, filter(self._removable, without(cut, last_to_matter)))
-        for unwanted in [*round_trips[:_MOST_ROUND_TRIPS], without(quiet, cut[:done][-1:]), ()]:
-            yield without(cut, filter(self._removable, unwanted + cut[done:]))
+        deletions = [without(cut, last_to_matter)]
+        deletions += [
+            each + cut[done:] for each in [*round_trips[:_MOST_ROUND_TRIPS], without(quiet, cut[:done][-1:]), ()]
+        ]
+        touch = self._cancelled_touch(cut)
+        for unwanted in deletions:
+            yield without(cut, filter(self._removable, unwanted))
+            if touch:
+                yield without(cut, filter(self._removable, without(unwanted, touch)))
+
+    def _cancelled_touch(self, cut: Cut) -> Cut:
+        """The last cancel and its press. A failure may need them, even after it: they make the pointer a finger."""
+        press: Cut = ()
+        found: Cut = ()
+        for kept in cut:
+            action = self._scenario.actions[kept.position]
+            if isinstance(action, PointerDown):
+                press = (kept,)
+            elif isinstance(action, PointerCancel):
+                found = (*press, kept)
+        return found
 
     def shorten_text(self, shrinker: Shrinker[Kept]) -> None:
         def shorter(cut: Cut) -> Iterator[Cut]:
@@ -107,7 +126,8 @@ class Passes:
             # The page may be busy with something that is not recorded, which the scenario's own pause allowed for.
             pause = min(original[kept.position + 1].at - original[kept.position].at, _CALM_MS)
             needed.append(max(pause, (int(busy) // _GAP_GRAIN_MS + 1) * _GAP_GRAIN_MS))
-        least = list(map(min, gaps, needed))
+        # A replay that stopped early says nothing of the gaps that it never came to.
+        least = list(map(min, gaps, needed + gaps[len(needed) :]))
         for wanted in [least, *([*gaps[:place], gap, *gaps[place + 1 :]] for place, gap in enumerate(least))]:
             yield tuple(kept._replace(at=at) for kept, at in zip(cut, accumulate(wanted), strict=True))
 

@@ -12,7 +12,7 @@ from twintrace.model.actions import Action, Activate, DoubleClick, Focus, Pointe
 from twintrace.model.base import State
 from twintrace.model.results import Drawing
 from twintrace.model.scenario import Scenario
-from twintrace.model.survey import Box
+from twintrace.model.survey import Box, Subject
 
 UNSET: Final = object()
 """The value of a state key that the page has not published. It is not `None`."""
@@ -34,10 +34,24 @@ class Breach(NamedTuple):
     subject: str
     what: str
     drawing: Drawing = Drawing()
+    element: Subject | None = None
+    amount: int | None = None
+    is_advisory: bool = False
+    """It belongs among the `advisories` of a `Judgement`. The fields around it are those of a `Violation`."""
+    doubtful: bool = False
+    former_subject: str | None = None
 
 
-Findings = Iterator[Breach | None]
-"""A rule gives one item each time that it can judge: `None` if the requirement held. No item means not exercised."""
+class NotJudged(NamedTuple):
+    """There was something to judge, and the rule could not. `reason` follows the word "since"."""
+
+    reason: str
+    in_doubt: bool = False
+    """What the rule saw looked like a fault."""
+
+
+Findings = Iterator[Breach | NotJudged | None]
+"""A rule gives one item each time that it has something to judge: `None` if the requirement held."""
 
 
 @dataclass

@@ -12,10 +12,11 @@ from twintrace.core.spans import measure_spans
 from twintrace.judge import focus, geometry, state, structure
 from twintrace.judge.checks import CHECKS, enabled_checks
 from twintrace.judge.checks.trail import Trail
-from twintrace.judge.history import Breach, Findings, History
+from twintrace.judge.history import Breach, Findings, History, NotJudged
 from twintrace.model.errors import known
 from twintrace.model.results import Interruption, Judgement, Moment, Recording, RequirementResult, Status, Violation
 from twintrace.model.scenario import Scenario
+from twintrace.model.survey import Subject
 from twintrace.model.targets import describe
 
 IMPLICIT = -1
@@ -56,16 +57,16 @@ def judge(scenario: Scenario, recording: Recording) -> Judgement:
     unjudgeable = unjudgeable or next(
         (Interruption(reason=f"{each.id}: {each.message}") for each in assertions if each.status == "error"), None
     )
-    results, violations = [], []
-    for check in [*_checks(history, Trail.of(scenario, recording)), *_temporal(history, assertions)]:
-        found = [] if unjudgeable else list(check.findings)
-        breaches = sorted(filter(None, found), key=lambda breach: breach.at.seq)
-        status: Status = "broken" if breaches else "held" if found else "not-exercised"
-        results.append(RequirementResult(index=check.index, kind=check.kind, status=status, built_in=check.built_in))
-        # A built-in check covers the whole page, so it reports each fault. Else an old one would hide a new one.
-        firsts = {breach.subject: breach for breach in reversed(breaches)}
-        reported = [breach for breach in breaches if firsts[breach.subject] is breach]
-        violations += [_violation(breach, check, history) for breach in reported[: None if check.kind in CHECKS else 1]]
+    trail = Trail.of(scenario, recording)
+    results: list[RequirementResult] = []
+    violations: list[Violation] = []
+    advisories: list[Violation] = []
+    for check in [*_checks(history, trail), *_temporal(history, assertions)]:
+        # An error needs no state to be judged by, and may be why there is none.
+        found = [] if unjudgeable and check.kind != "no-errors" else list(check.findings)
+        results.append(_result(check, found))
+        for breach in _reported(check, found):
+            (advisories if breach.is_advisory else violations).append(_violation(breach, check, history, trail))
     required = dict.fromkeys(describe(target) for each in scenario.requirements for target in each.targets)
     return Judgement(
         invalid=recording.invalid or unjudgeable,
@@ -74,7 +75,33 @@ def judge(scenario: Scenario, recording: Recording) -> Judgement:
         unseen=[name for name in required if not any(entry.data["count"] for entry in history[f"geometry.{name}"])],
         spans=measure_spans(timed, scenario.span_definitions),
         assertions=assertions,
+        advisories=advisories,
+        present={each.token: each.is_control for stop in trail.stops for each in stop.page.appeared},
     )
+
+
+def _result(check: _Check, found: list[Breach | NotJudged | None]) -> RequirementResult:
+    gaps = [each for each in found if isinstance(each, NotJudged)]
+    gap = max(gaps, key=lambda each: each.in_doubt, default=None)
+    is_broken = any(isinstance(each, Breach) and not each.is_advisory for each in found)
+    status: Status = "broken" if is_broken else "not-judged" if gap else "held" if found else "not-exercised"
+    return RequirementResult(
+        index=check.index,
+        kind=check.kind,
+        status=status,
+        built_in=check.built_in,
+        not_judged=gap.reason if gap else None,
+        in_doubt=bool(gap and gap.in_doubt),
+    )
+
+
+def _reported(check: _Check, found: list[Breach | NotJudged | None]) -> list[Breach]:
+    """The first breach. A built-in check gives the first of each fault, or an old one would hide a new one."""
+    breaches = [each for each in found if isinstance(each, Breach)]
+    firsts: dict[str, Breach] = {}
+    for breach in sorted(breaches, key=lambda breach: (breach.is_advisory, breach.at.seq)):
+        firsts.setdefault(breach.subject, breach)
+    return list(firsts.values())[: None if check.kind in CHECKS else 1]
 
 
 def _checks(history: History, trail: Trail) -> Iterator[_Check]:
@@ -120,9 +147,12 @@ def _unpublished_key(history: History) -> Interruption | None:
     return None
 
 
-def _violation(breach: Breach, check: _Check, history: History) -> Violation:
+def _violation(breach: Breach, check: _Check, history: History, trail: Trail) -> Violation:
     step = history.step_at(breach.at.seq)
     occasion = f"after action {step.index + 1} ({step.action.label})" if step else "before any action"
+    # An error may be named after the control that set it off.
+    trigger = trail.landing_of(breach.at.data.get("cause", -1))
+    element = breach.element or (trigger if trigger and breach.subject.endswith(trigger.key) else None)
     return Violation(
         requirement=check.kind,
         index=check.index,
@@ -134,4 +164,8 @@ def _violation(breach: Breach, check: _Check, history: History) -> Violation:
         fingerprint=f"{check.category}/{check.kind}/{breach.subject}",
         built_in=check.built_in,
         drawing=breach.drawing,
+        element=element and Subject(key=element.key, called=element.called, token=element.token),
+        amount=breach.amount,
+        doubtful=breach.doubtful,
+        former_fingerprint=breach.former_subject and f"{check.category}/{check.kind}/{breach.former_subject}",
     )

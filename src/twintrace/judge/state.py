@@ -2,7 +2,18 @@
 
 import hashlib
 
-from twintrace.judge.history import UNSET, Breach, Findings, History, Step, same, shown, shown_state, value_of
+from twintrace.judge.history import (
+    UNSET,
+    Breach,
+    Findings,
+    History,
+    NotJudged,
+    Step,
+    same,
+    shown,
+    shown_state,
+    value_of,
+)
 from twintrace.model.actions import WaitFor
 from twintrace.model.requirements import Expression, LatestRequestWins, ResourcesReleased, TransientCleared
 from twintrace.model.results import Count, Drawing
@@ -97,7 +108,7 @@ def expression(requirement: Expression, history: History) -> Findings:
 def action_acknowledged(history: History) -> Findings:
     # Backwards, so that each action knows the next one that takes its key over.
     next_claim: dict[str, Step] = {}
-    findings: list[Breach | None] = []
+    findings: list[Breach | NotJudged | None] = []
     for step in reversed(history.main_steps):
         if step.action.ack:
             findings += _acknowledgement(step, next_claim.get(step.action.ack.key), history)

@@ -8,6 +8,9 @@ from twintrace.core.words import counted
 from twintrace.model.base import Written
 from twintrace.model.results import EXIT_CODES, Side, Verdict
 
+Standing = Literal["new", "shared", "unconfirmed"]
+"""Both builds break a `shared` requirement. Of an `unconfirmed` finding, it is not known whether it is new."""
+
 
 class Sighting(msgspec.Struct):
     check: str
@@ -20,6 +23,13 @@ class Finding(Sighting):
     actions: int
     report: str
     found_after_seconds: float
+    standing: Standing = "new"
+    remark: str = ""
+    """Why it is not new, or why its scenario is not reduced."""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.sentence} {self.remark}".rstrip()
 
 
 class Exploration(msgspec.Struct, kw_only=True):

@@ -8,12 +8,12 @@ from twintrace.core.assertions import AssertionResult
 from twintrace.core.spans import SpanResult
 from twintrace.core.timeline import Event
 from twintrace.model.base import Saved
-from twintrace.model.survey import Box, Glimpse, Position
+from twintrace.model.survey import Box, Glimpse, Position, Subject
 
 Side = Literal["baseline", "candidate"]
 Track = Literal[Side, "calm"]
 """A filmed replay. The calm one is the failing build, with each hurried action waiting for the page."""
-Status = Literal["held", "broken", "not-exercised"]
+Status = Literal["held", "broken", "not-exercised", "not-judged"]
 Verdict = Literal["pass", "fixed", "regression", "shared-failure", "fail", "invalid", "diverged"]
 
 EXIT_CODES: dict[Verdict, int] = {
@@ -149,6 +149,23 @@ class Violation(Saved):
     built_in: bool = False
     """The scenario did not state the requirement."""
     drawing: Drawing = field(default_factory=Drawing)
+    element: Subject | None = None
+    """The one that the fingerprint names."""
+    amount: int | None = None
+    """For a leak, how much each repeat leaves behind."""
+    doubtful: bool = False
+    """An error that a sound page may give too, such as a logged warning. It counts only if a baseline lacks it."""
+    former_fingerprint: str | None = None
+    """What an earlier release called it, and so what a file of accepted findings may have."""
+
+    @property
+    def pattern(self) -> str:
+        """The fingerprint without the name of its element."""
+        return (
+            self.fingerprint.replace(self.element.key, self.element.key.split()[0])
+            if self.element
+            else self.fingerprint
+        )
 
     @property
     def shown_at(self) -> tuple[int, float]:
@@ -161,6 +178,10 @@ class RequirementResult(Saved):
     kind: str
     status: Status
     built_in: bool = False
+    not_judged: str | None = None
+    """Why a check could not judge something that it should have."""
+    in_doubt: bool = False
+    """What it could not judge looked like a fault."""
 
 
 class Judgement(Saved):
@@ -172,6 +193,10 @@ class Judgement(Saved):
     unseen: list[str]
     spans: list[SpanResult] = []
     assertions: list[AssertionResult] = []
+    advisories: list[Violation] = []
+    """What a sound page may do too. It counts only where the other build shows that it need not be so."""
+    present: dict[str, bool] = {}
+    """The tokens of the elements that showed, and whether each is a control. A comparison empties these two."""
 
     @property
     def stated(self) -> list[RequirementResult]:
@@ -180,7 +205,9 @@ class Judgement(Saved):
     def violation(self, fingerprint: str) -> Violation | None:
         """A fingerprint that is cut short at a slash stands for all that begin so."""
         matches = str.startswith if fingerprint.endswith("/") else str.__eq__
-        return next((violation for violation in self.violations if matches(violation.fingerprint, fingerprint)), None)
+        return next(
+            (each for each in self.violations + self.advisories if matches(each.fingerprint, fingerprint)), None
+        )
 
 
 class Comparison(Saved, kw_only=True):
@@ -192,6 +219,8 @@ class Comparison(Saved, kw_only=True):
     shared: list[Violation] = []
     already_present: list[Violation] = field(default=[], name="already_present")
     """Built-in findings that the baseline has too, or that were accepted."""
+    vanished: list[Violation] = []
+    """The baseline's findings about controls that the candidate never showed."""
     judgements: dict[Side, Judgement]
     notes: list[str] = []
 
@@ -209,7 +238,7 @@ class Comparison(Saved, kw_only=True):
         """Every violation with the build that it is in, starting with the one that the verdict speaks of."""
         sides: list[tuple[Side, list[Violation]]] = [
             ("candidate", self.introduced + self.shared),
-            ("baseline", self.resolved),
+            ("baseline", self.vanished + self.resolved),
             ("candidate", self.already_present),
         ]
         return [(side, violation) for side, violations in sides for violation in violations]

@@ -24,6 +24,20 @@ class Named(Saved):
     called: str
 
 
+class Subject(Named, kw_only=True):
+    """An element that a finding may be about."""
+
+    token: str = ""
+    """Its role and the hash of its key, by which to look for it on the other build's page."""
+
+
+class Present(Saved):
+    """An element that was on the page. Its name is hashed, since nothing may ever be said about it."""
+
+    token: str
+    is_control: bool
+
+
 class Item(Named):
     """Something that a user can see. Its text is in the key as a hash. `parent` is a place in the outline, or -1."""
 
@@ -32,7 +46,7 @@ class Item(Named):
     parent: int
 
 
-class Layer(Named):
+class Layer(Subject):
     """Something that has come up over the page. Its `role` is empty if it only floats."""
 
     node: int
@@ -40,11 +54,13 @@ class Layer(Named):
     modal: bool
     box: Box
     share: float
-    """How much of it is in the window, or can be scrolled there."""
+    """How much of it is in the window, or is above or below it on a page that scrolls."""
     transparent: bool
+    within_reach: Box | None = None
+    """The part that some scrolling, in any direction, brings into the window."""
 
 
-class Placed(Named, kw_only=True):
+class Placed(Subject, kw_only=True):
     box: Box | None = None
     """For drawing. Nothing is judged by it."""
 
@@ -55,7 +71,7 @@ class FocusPlace(Placed):
     layer: int | None
 
 
-class Landing(Named):
+class Landing(Subject):
     """The control that an action landed on."""
 
     action: int
@@ -74,8 +90,16 @@ class Whereabouts(Saved):
 
 
 class BrokenReference(Placed):
+    """An attribute with an id that names no element, or several. The rest describes the element that has it."""
+
     attribute: str
     matches: int
+    has_other_target: bool = False
+    """Another id in the attribute names an element."""
+    has_name: bool = False
+    has_popup: bool = False
+    expanded: bool | None = None
+    selected: bool | None = None
 
 
 class Disclosure(Placed):
@@ -120,6 +144,10 @@ class Survey(Saved):
     elements: int
     top_level: int
     outline: list[Item] | None
+    appeared: list[Present] = []
+    """The controls, and the elements with id references, that no earlier survey of this document listed."""
+    steady_views: dict[str, str] = {}
+    """Once the page has been left alone: each earlier `view`, as it is without what keeps changing by itself."""
 
 
 class Shape(Saved):
@@ -151,6 +179,11 @@ class Control(Named):
     options: list[str]
 
 
+class Avoided(Saved):
+    called: str
+    pattern: str
+
+
 class Look(Saved):
     """`state` is a hash of the controls and their states. `blank` is a place with no control."""
 
@@ -159,3 +192,4 @@ class Look(Saved):
     state: str
     focus_role: str | None
     blank: Position
+    avoided: list[Avoided] = []

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from msgspec.structs import replace
 
 from twintrace.core.words import counted
-from twintrace.model.exploration import Exploration
+from twintrace.model.exploration import Exploration, Finding
 from twintrace.model.run_views import Entry, IndexView, Listing, Reel, RunView, Shot, Still
 from twintrace.model.suites import SuiteEntry, SuiteResult
 from twintrace.model.views import TONES, Fact, Headline
@@ -58,12 +58,20 @@ def suite_view(result: SuiteResult, entries: list[Entry]) -> IndexView:
     )
 
 
+def _with_standing(entry: Entry, finding: Finding) -> Entry:
+    """A finding that is saved as it was seen is a run of one build, which cannot say how it stands to the other."""
+    if finding.standing == "unconfirmed":
+        entry = replace(entry, headline=replace(entry.headline, verdict="unconfirmed", tone=TONES[2]))
+    return replace(entry, detail=f"{entry.detail}. {finding.remark}") if finding.remark else entry
+
+
 def exploration_view(result: Exploration, entries: list[Entry]) -> IndexView:
     listings = {
         "Already present": [each.sentence for each in result.already_present],
         "Where the builds differ": result.divergences,
         "Notes": result.notes,
     }
+    entries = [_with_standing(entry, finding) for entry, finding in zip(entries, result.findings, strict=True)]
     search = Fact(name="Search", value=f"{result.effort}, {result.seconds:.0f} s, seed {result.seed}")
     return IndexView(
         headline=Headline(

@@ -62,7 +62,10 @@ def _case(name: CaseName, case: Case, manifest: Manifest, pictures: dict[str, in
             for count, action in enumerate(case.scenario.all_actions, 1)
         ],
         exhibits=stops + exhibits,
-        opens_on_exhibit=bool(stops) or comparison.exit_code == 1 or comparison.verdict == "fixed",
+        opens_on_exhibit=bool(stops)
+        or comparison.exit_code == 1
+        or comparison.verdict == "fixed"
+        or bool(comparison.vanished),
         requirements=list(_requirements(case, len(stops))),
         lanes=lanes(histories),
         spans=[
@@ -94,6 +97,7 @@ def _exhibit(
         "new" if "baseline" in comparison.judgements else "broken": comparison.introduced,
         "in both builds": comparison.shared,
         "fixed": comparison.resolved,
+        "control gone": comparison.vanished,
         "already present": comparison.already_present,
     }
     values = [change for change in history.get(f"state.{drawing.state_key}", ()) if change.moment <= moment]

@@ -13,7 +13,8 @@ class Standing(NamedTuple):
     built_in: bool
     statuses: dict[Side, Status]
     violations: list[Violation]
-    """The candidate's."""
+    """The candidate's, as is the reason why it was `not_judged`."""
+    not_judged: str | None
 
 
 def _about(requirement: Requirement) -> str:
@@ -39,7 +40,6 @@ def standings(case: Case) -> list[Standing]:
             about = assertion.id
             violations = [each for each in violations if each.fingerprint.split("/", 2)[2] == about]
         statuses = {side: judgement.requirements[place].status for side, judgement in judgements.items()}
-        found.append(
-            Standing(f"{result.kind}: {about}" if about else result.kind, result.built_in, statuses, violations)
-        )
+        name = f"{result.kind}: {about}" if about else result.kind
+        found.append(Standing(name, result.built_in, statuses, violations, result.not_judged))
     return found

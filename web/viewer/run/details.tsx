@@ -6,7 +6,7 @@ import { ms, Section, Status } from "../shared/parts";
 import { latest, lengthOf, percent, placeOf, positionOf } from "./moments";
 import type { Player } from "./player";
 
-const TONES = { held: "good", broken: "bad", "not-exercised": "quiet" } as const;
+const TONES = { held: "good", broken: "bad", "not-exercised": "quiet", "not-judged": "unsure" } as const;
 const ACTIONS_AROUND = 50;
 const NARROWEST_SHARE = 1 / 600;
 
@@ -30,7 +30,11 @@ export function Findings({ player }: { player: Player }) {
             <button type="button" aria-current={place === player.chosen} onClick={showing(player, place)}>
               <Status
                 tone={
-                  standing === "fixed" ? "good" : ["already present", "stopped"].includes(standing) ? "unsure" : "bad"
+                  standing === "fixed"
+                    ? "good"
+                    : ["already present", "control gone", "stopped"].includes(standing)
+                      ? "unsure"
+                      : "bad"
                 }
               >
                 {standing}

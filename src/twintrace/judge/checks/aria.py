@@ -3,9 +3,33 @@
 from twintrace.judge.checks.trail import Opening, Trail
 from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
+from twintrace.model.survey import BrokenReference
+
+
+def may_dangle(reference: BrokenReference) -> bool:
+    """Whether an id that names nothing is in order, as it is when what it names is rendered only on demand.
+
+    This follows axe-core's rule `aria-valid-attr-value`, and allows what that passes or leaves to a person. Two cases
+    that it leaves to a person are certain on a settled page: a popup that is said to be open, and a name that is lost.
+    """
+    if reference.matches:
+        return False
+    if reference.has_other_target:
+        return True
+    match reference.attribute:
+        case "aria-controls":
+            is_closed = reference.expanded is False or reference.selected is False
+            return is_closed or (reference.has_popup and not reference.expanded)
+        case "aria-owns":
+            return reference.expanded is False
+        case "aria-labelledby":
+            return reference.has_name
+        case _:
+            return reference.attribute == "aria-describedby"
 
 
 def aria_truthful(trail: Trail) -> Findings:
+    yield from trail.unsettled_end()
     yield from _references_and_claims(trail)
     yield from _popup_buttons(trail)
 
@@ -21,7 +45,7 @@ def _references_and_claims(trail: Trail) -> Findings:
             drawing = marked(
                 (reference.called, reference.box), caption=f"{reference.attribute} names an id that {count}"
             )
-            yield Breach(stop.entry, subject, what, drawing)
+            yield Breach(stop.entry, subject, what, drawing, reference, is_advisory=may_dangle(reference))
         for control in stop.page.disclosures:
             situation = (control.key, stop.page.window.w)
             if not control.claims and not control.shows:
@@ -36,6 +60,7 @@ def _references_and_claims(trail: Trail) -> Findings:
                     f"{claim} on {control.key}",
                     what,
                     marked((claim, control.box), caption=f"What it controls is {truth}"),
+                    control,
                 )
 
 
@@ -58,8 +83,9 @@ def _popup_buttons(trail: Trail) -> Findings:
                     f"aria-expanded=true on {key}",
                     what,
                     marked(("aria-expanded=true", control.box), caption="Its popup has closed"),
+                    opening.opener,
                 )
             elif control.expanded is False and key in showing and opening.layer.role == "menu":
                 what = f"{opening.opener.called} said aria-expanded=false, but {opening.layer.called} was open"
                 drawing = marked(("aria-expanded=false", control.box), context=[("open", opening.layer.box)])
-                yield Breach(stop.entry, f"aria-expanded=false on {key}", what, drawing)
+                yield Breach(stop.entry, f"aria-expanded=false on {key}", what, drawing, opening.opener)

@@ -1,23 +1,24 @@
 """Closing undoes opening: no ghost stays, and repeating the round trip piles nothing up."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
 from twintrace.judge.checks.trail import Stop, Trail
 from twintrace.judge.drawings import marked
-from twintrace.judge.history import Breach, Findings
+from twintrace.judge.history import Breach, Findings, NotJudged
 from twintrace.judge.state import resource_words
 from twintrace.model.actions import Focus, Hover
 from twintrace.model.results import Count, Drawing, Variation
 from twintrace.model.survey import Survey
 
 _LAPS = 3
-_MOST_ROUND_TRIPS = 4
 
 
 def close_undoes_open(trail: Trail) -> Findings:
+    yield from trail.unsettled_end()
     yield from _ghosts(trail)
-    for start, end, topics in list(_suspect_round_trips(trail))[:_MOST_ROUND_TRIPS]:
+    for start, end, topics in _suspect_round_trips(trail):
         yield from _repeat(trail, start, end, topics)
 
 
@@ -28,16 +29,16 @@ def _ghosts(trail: Trail) -> Findings:
             layer, opener = opening.layer, opening.opener
             if layer.transparent and layer.share and layer.node in was_seen:
                 what = f"{layer.called} had faded out, but was still there and taking clicks"
-                yield Breach(
-                    stop.entry, f"ghost from {opener.key}", what, marked(("invisible, but taking clicks", layer.box))
-                )
+                drawing = marked(("invisible, but taking clicks", layer.box))
+                yield Breach(stop.entry, f"ghost from {opener.key}", what, drawing, opener)
             elif (
                 layer.role == "tooltip"
                 and isinstance(opening.act.action, Hover | Focus)
                 and not stop.control(opener.key)
             ):
                 what = f"the tooltip of {opener.called} outlived it"
-                yield Breach(stop.entry, f"ghost from {opener.key}", what, marked(("its control has gone", layer.box)))
+                drawing = marked(("its control has gone", layer.box))
+                yield Breach(stop.entry, f"ghost from {opener.key}", what, drawing, opener)
             elif not layer.transparent:
                 was_seen.add(layer.node)
         if was_seen and stop.page.settled and not stop.page.layers:
@@ -49,7 +50,8 @@ def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, list[str]]]
     latest: dict[str, Stop] = {}
     raised: set[str] = set()
     for end in trail.at_rest:
-        start, latest[end.page.view] = latest.get(end.page.view), end
+        view = trail.steady_view(end)
+        start, latest[view] = latest.get(view), end
         if not start or start.done == end.done:
             continue
         kept = {" from ".join(suspect) for suspect in _resources(trail, end.page) - _resources(trail, start.page)}
@@ -67,17 +69,25 @@ def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings
     ends = [start.done + len(lap) * number for number in range(1, _LAPS + 1)]
     steps = list(range(start.done)) + lap * _LAPS
     again = trail.vary(Variation(purpose="repeat", topics=topics, steps=steps, idle_before=ends[:-1]))
-    if not again or "horizon" not in again.last:
+    actions = f"action {end.done}" if len(lap) == 1 else f"actions {start.done + 1} to {end.done}"
+    if not again:
+        yield from trail.missing_variation(in_doubt=True)
         return
-    pages = [stop.page for stop in (*(again.stops[done] for done in ends[:-1]), again.last["horizon"])]
-    if len({page.view for page in pages}) > 1:
+    if "horizon" not in again.last:
+        yield NotJudged(f"the page held more after {actions}, which could not be repeated", in_doubt=True)
+        return
+    stops = [*(again.stops[done] for done in ends[:-1]), again.last["horizon"]]
+    # A page that looks different after each lap is adding something on purpose.
+    if len({again.steady_view(stop) for stop in stops}) > 1:
         return
     yield None
-    actions = f"action {end.done}" if len(lap) == 1 else f"actions {start.done + 1} to {end.done}"
+    pages = [stop.page for stop in stops]
     if pages[0].top_level < pages[1].top_level < pages[2].top_level:
         what = f"another hidden element was left in the body with each repeat of {actions}"
         drawing = _piling_up("Elements in the body", [page.top_level for page in pages])
-        yield Breach(end.entry, f"elements from {trail.place_of(start.done)}", what, drawing)
+        place = trail.place_of(start.done)
+        amount = _per_round_trip(trail, lap, place, pages[2].top_level - pages[1].top_level)
+        yield Breach(end.entry, f"elements from {place}", what, drawing, trail.landing_of(start.done), amount)
     # New elements that are merely out of sight are entitled to listeners of their own.
     elif pages[0].elements < pages[2].elements:
         return
@@ -86,7 +96,17 @@ def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings
         first, second, third = (count[resource, place] for count in counts)
         if first < second < third:
             what = f"{resource_words(resource, third - second)} left behind with each repeat of {actions}"
-            yield Breach(end.entry, f"{resource} from {place}", what, _piling_up(resource, [first, second, third]))
+            drawing = _piling_up(resource, [first, second, third])
+            control = next((act.landed for act in trail.acts if act.landed and act.landed.key == place), None)
+            amount = _per_round_trip(trail, lap, place, third - second)
+            yield Breach(end.entry, f"{resource} from {place}", what, drawing, control, amount)
+
+
+def _per_round_trip(trail: Trail, lap: list[int], place: str, growth: int) -> int:
+    """A hurried lap may hold several round trips, which a build with quicker animations would have one by one."""
+    if all(trail.stops[index].page.settled for index in lap):
+        return growth
+    return math.ceil(growth / max(1, sum(trail.place_of(index) == place for index in lap)))
 
 
 def _piling_up(name: str, counts: list[int]) -> Drawing:

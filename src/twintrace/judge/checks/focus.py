@@ -9,6 +9,7 @@ _TAKES_FOCUS = ("dialog", "alertdialog", "menu")
 
 
 def focus_sound(trail: Trail) -> Findings:
+    yield from trail.unsettled_end()
     for stop in trail.at_rest:
         if not (focus := stop.page.focus):
             continue
@@ -18,14 +19,12 @@ def focus_sound(trail: Trail) -> Findings:
         # A modal's own popups are often rendered outside it, so any layer will do.
         if modal and focus.layer is None and focus.shows:
             drawing = marked(("focus is here", focus.box), expected=[("focus belongs in here", modal.box)])
-            yield Breach(
-                stop.entry, f"outside {modal.key}", f"focus was on {focus.called}, behind {modal.called}", drawing
-            )
+            what = f"focus was on {focus.called}, behind {modal.called}"
+            yield Breach(stop.entry, f"outside {modal.key}", what, drawing, modal)
         elif focus.hidden:
             what = f"focus was on {focus.called}, which is hidden"
-            yield Breach(
-                stop.entry, f"on hidden {focus.key}", what, marked(("focus, but hidden", focus.box), caption=what)
-            )
+            drawing = marked(("focus, but hidden", focus.box), caption=what)
+            yield Breach(stop.entry, f"on hidden {focus.key}", what, drawing, focus)
         else:
             yield None
     for openings, before, after in zip(trail.openings, trail.stops, trail.stops[1:], strict=False):
@@ -56,4 +55,4 @@ def _restored(opening: Opening, closing: Act, before: Stop, after: Stop) -> Find
         # Focus on another control was put there on purpose.
         what = f"{layer.called} closed and focus fell to the body instead of going back to {opener.called}"
         drawing = marked(expected=[("focus belongs here", control.box)], caption="Focus is on the body")
-        yield None if after.page.focus else Breach(after.entry, f"not back on {opener.key}", what, drawing)
+        yield None if after.page.focus else Breach(after.entry, f"not back on {opener.key}", what, drawing, opener)

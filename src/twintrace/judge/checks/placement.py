@@ -4,21 +4,25 @@ from itertools import pairwise
 
 from twintrace.judge.checks.trail import Opening, Stop, Trail
 from twintrace.judge.drawings import apart, at_window_edge, marked, moved_from
-from twintrace.judge.history import Breach, Findings
+from twintrace.judge.history import Breach, Findings, NotJudged
 from twintrace.model.actions import Hover, PointerCancel, PointerDown, PointerMove, Resize
 from twintrace.model.results import Drawing, Variation
-from twintrace.model.survey import Box, Layer
+from twintrace.model.survey import Box, Landing, Layer
 
 _BESIDE_PX = 32
 _ADRIFT_PX = 24
 _FAR_FOR_A_TOOLTIP_PX = 100
 _OFF_SCREEN = 0.05
+_MOSTLY_OFF_SCREEN = 0.5
+_FLUSH_PX = 16
+"""A drawer may keep a margin this wide from the window's corners."""
 _NOTICEABLE_SHARE = 0.02
 _FOLLOWING_PX = 20
 _SLIP_PX = 6
 
 
 def in_place(trail: Trail) -> Findings:
+    yield from trail.unsettled_end()
     yield from _by_their_controls(trail)
     yield from _after_resizes(trail)
     yield from _let_go(trail)
@@ -50,26 +54,46 @@ def _by_their_controls(trail: Trail) -> Findings:
         for opening in openings if stop.page.settled else ():
             layer, opener = opening.layer, opening.opener
             gap = _gap(stop, layer, opener.key)
-            if not layer.role or layer.transparent or gap is None or trail.dragged(opening.act.index, stop.done):
+            if layer.transparent or gap is None or trail.dragged(opening.act.index, stop.done):
+                continue
+            control = stop.control(opener.key)
+            is_dropdown = gap <= _BESIDE_PX and bool(control and control.expanded) and not layer.modal
+            if not layer.role and not is_dropdown:
                 continue
             yield None
-            if layer.share < _OFF_SCREEN and stop.done == opening.act.index + 1:
-                yield Breach(
-                    stop.entry,
-                    f"{layer.role} from {opener.key} off screen",
-                    f"{layer.called} opened off screen",
-                    _off_screen(stop, layer),
-                )
-            elif _is_anchored(opening, stop):
+            how = opens_off_screen(layer, stop.page.window, is_dropdown=is_dropdown)
+            if how and stop.done == opening.act.index + 1:
+                subject = f"{layer.role or 'layer'} from {opener.key} off screen"
+                yield Breach(stop.entry, subject, f"{layer.called} opened {how}", _off_screen(stop, layer), opener)
+            elif layer.role and _is_anchored(opening, stop):
                 # Where a popup belongs is learnt from where it has been, in a window of the same size.
                 situation = (opener.key, layer.role, stop.page.window.w, stop.page.window.h)
                 least = closest[situation] = min(gap, closest.get(situation, gap))
                 far = layer.role == "tooltip" and isinstance(opening.act.action, Hover) and gap > _FAR_FOR_A_TOOLTIP_PX
                 if far or (least <= _BESIDE_PX and gap > least + _ADRIFT_PX):
                     what = f"{layer.called} was {gap:.0f} px away from {opener.called}, which opened it"
-                    yield Breach(
-                        stop.entry, f"{layer.role} from {opener.key} adrift", what, _adrift(stop, layer, opener.key)
-                    )
+                    drawing = _adrift(stop, layer, opener.key)
+                    yield Breach(stop.entry, f"{layer.role} from {opener.key} adrift", what, drawing, opener)
+
+
+def opens_off_screen(layer: Layer, window: Box, *, is_dropdown: bool) -> str | None:
+    """Words for how much of a layer no scrolling brings into the window, if that is too much."""
+    box, part = layer.box, layer.within_reach or layer.box
+    share = part.w * part.h / (box.w * box.h)
+    if max(share, layer.share) < _OFF_SCREEN:
+        return "off screen"
+    if share >= _MOSTLY_OFF_SCREEN or _is_peeking_drawer(layer, window, is_dropdown=is_dropdown):
+        return None
+    return f"{1 - share:.0%} beyond the window's edge, where no scrolling reaches"
+
+
+def _is_peeking_drawer(layer: Layer, window: Box, *, is_dropdown: bool) -> bool:
+    """A drawer runs the length of the edge that it comes from. A sheet from the bottom may be narrower."""
+    box = layer.box
+    spans_width = max(abs(box.x), abs(box.x + box.w - window.w)) <= _FLUSH_PX
+    spans_height = max(abs(box.y), abs(box.y + box.h - window.h)) <= _FLUSH_PX
+    is_cut_only_below = box.x >= 0 and box.y >= 0 and box.x + box.w <= window.w
+    return spans_width or spans_height or (layer.role.endswith("dialog") and is_cut_only_below and not is_dropdown)
 
 
 def _is_anchored(opening: Opening, stop: Stop) -> bool:
@@ -94,10 +118,13 @@ def _after_resizes(trail: Trail) -> Findings:
         for layer in after.page.layers:
             earlier, opener = before.layer(layer), openers.get(layer.node)
             if earlier and earlier.share and not layer.transparent:
-                yield from _resized(trail, before, after, earlier, layer, opener.key if opener else "")
+                yield from _resized(trail, before, after, earlier, layer, opener)
 
 
-def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Layer, opener: str) -> Findings:
+def _resized(
+    trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Layer, control: Landing | None
+) -> Findings:
+    opener, element = control.key if control else "", control or layer
     subject = f"{layer.role or 'layer'} from {opener or layer.key}"
     gap, earlier_gap = _gap(after, layer, opener), _gap(before, earlier, opener)
     shrunk = after.page.window.w <= before.page.window.w and after.page.window.h <= before.page.window.h
@@ -107,6 +134,7 @@ def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Lay
             f"{subject} off screen",
             f"{layer.called} was still open, but {_share_words(layer)}",
             _off_screen(after, layer),
+            element,
         )
         return
     # A popup rightly leaves the window along with its control.
@@ -122,14 +150,17 @@ def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Lay
     # The page's own design decides: the layer should be as well placed as if the window had always had this size.
     steps = [act.index for act in trail.acts[: before.done] if not isinstance(act.action, Resize)]
     size = (int(after.page.window.w), int(after.page.window.h))
-    fresh = (
-        trail.vary(Variation(purpose="fresh", steps=steps, size=size))
-        if steps and not trail.dragged(0, before.done)
-        else None
-    )
-    ideal_stop = fresh.last.get("rested") if fresh else None
+    if trail.dragged(0, before.done):
+        yield NotJudged(f"a resize displaced {layer.called} after a drag, which means something else at another size")
+        return
+    fresh = trail.vary(Variation(purpose="fresh", steps=steps, size=size))
+    if not fresh:
+        yield from trail.missing_variation(in_doubt=True)
+        return
+    ideal_stop = fresh.last.get("rested")
     ideals = [each for each in ideal_stop.page.layers if each.key == layer.key] if ideal_stop else []
     if not ideal_stop or len(ideals) != 1 or ideal_stop.page.window != after.page.window:
+        yield NotJudged(f"a resize displaced {layer.called}, which the same actions do not bring up alike at that size")
         return
     ideal_gap = _gap(ideal_stop, ideals[0], opener)
     unlike = "unlike when it is opened at that size"
@@ -139,6 +170,7 @@ def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Lay
             f"{subject} off screen",
             f"{layer.called} was {_share_words(layer)}, {unlike}",
             _off_screen(after, layer),
+            element,
         )
     elif gap is not None and ideal_gap is not None and ideal_gap <= _BESIDE_PX and gap > ideal_gap + _ADRIFT_PX:
         yield Breach(
@@ -146,6 +178,7 @@ def _resized(trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Lay
             f"{subject} adrift",
             f"{layer.called} was {gap:.0f} px from its control, {unlike}",
             _adrift(after, layer, opener),
+            element,
         )
     else:
         yield None
@@ -167,7 +200,7 @@ def _let_go(trail: Trail) -> Findings:
         elif ended_a_drag and before.page.settled and before.page.window == after.page.window:
             landed, follows = trail.acts[press].landed, _follows(trail.stops[press + 1], before, after)
             what = f"{landed.called if landed else 'what was dragged'} followed the pointer with no button down"
-            yield Breach(after.entry, f"{trail.place_of(press)} follows", what, follows) if follows else None
+            yield Breach(after.entry, f"{trail.place_of(press)} follows", what, follows, landed) if follows else None
 
 
 def _follows(pressed: Stop, before: Stop, after: Stop) -> Drawing | None:

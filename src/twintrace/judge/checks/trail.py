@@ -7,7 +7,7 @@ from functools import cached_property
 import msgspec
 
 from twintrace.core.timeline import Event
-from twintrace.judge.history import Entry
+from twintrace.judge.history import Entry, Findings, NotJudged
 from twintrace.model.actions import Action, Activate, DoubleClick, Focus, Hover, PointerMove, Press, Type
 from twintrace.model.results import Recording, Variation
 from twintrace.model.scenario import Scenario
@@ -15,6 +15,9 @@ from twintrace.model.survey import Box, Landing, Layer, Survey, Whereabouts
 
 Fetch = Callable[[Variation], list[Event] | None]
 """Gives the timeline of a variation: by replaying it, or from a saved recording. `None` if it is not to be had."""
+
+LOADING, NO_CONTROL = "loading", "the page"
+"""What a fingerprint says for the place of something that no action set off, or one that landed on no control."""
 
 _OPENING_KEYS = ("Enter", "Space", " ", "ArrowDown")
 
@@ -54,9 +57,16 @@ class Opening:
 
 
 class Trail:
-    def __init__(self, actions: list[Action], timeline: list[Event], fetch: Fetch, blocked: bool = False) -> None:
+    def __init__(
+        self,
+        actions: list[Action],
+        timeline: list[Event],
+        fetch: Fetch,
+        *,
+        in_real_time: bool = False,
+    ) -> None:
         self.actions = actions
-        self.blocked = blocked
+        self.in_real_time = in_real_time
         self.acts: list[Act] = []
         self.stops: list[Stop] = []
         self.errors: list[Entry] = []
@@ -91,11 +101,32 @@ class Trail:
         def saved(variation: Variation) -> list[Event] | None:
             return next((each.timeline for each in recording.companions if each.variation == variation), None)
 
-        return cls(scenario.all_actions, recording.timeline, fetch or saved, bool(recording.blocked))
+        is_wall = scenario.timing.mode == "wall"
+        return cls(scenario.all_actions, recording.timeline, fetch or saved, in_real_time=is_wall)
 
     def vary(self, variation: Variation) -> "Trail | None":
+        """The trail of a variation. It can be varied in turn if its steps are the first of the scenario's."""
         timeline = self._fetch(variation) if self.is_complete else None
-        return Trail([self.actions[step] for step in variation.steps], timeline, lambda _: None) if timeline else None
+        if timeline is None:
+            return None
+        return Trail([self.actions[step] for step in variation.steps], timeline, self._fetch)
+
+    def missing_variation(self, *, in_doubt: bool) -> Findings:
+        """What to say if `vary` gave nothing. On the held clock, the replay stopped or the suspicion is an old one."""
+        if self.in_real_time and self.is_complete:
+            yield NotJudged("it needs a control experiment, which wall mode cannot do", in_doubt)
+
+    def unsettled_end(self) -> Findings:
+        """What to say, for a check that judges only a settled page, if it never saw where the last action led."""
+        ends = [stop for stop in self.stops if stop.done == len(self.acts)]
+        if self.is_complete and not any(stop.page.settled for stop in ends):
+            yield NotJudged("the page never settled after the last action", in_doubt=True)
+
+    def steady_view(self, stop: Stop) -> str:
+        """How the page looked at a stop, but for what keeps changing by itself. Its dialogs and menus always count."""
+        views = self.last["horizon"].page.steady_views if "horizon" in self.last else {}
+        layers = [layer.role for layer in stop.page.layers if layer.role]
+        return f"{views.get(stop.page.view, stop.page.view)} {layers}"
 
     @property
     def is_complete(self) -> bool:
@@ -109,11 +140,14 @@ class Trail:
     def between(self, earlier: Stop, later: Stop) -> list[Act]:
         return self.acts[earlier.done : later.done]
 
+    def landing_of(self, index: int) -> Landing | None:
+        return self.acts[index].landed if 0 <= index < len(self.acts) else None
+
     def place_of(self, index: int) -> str:
         """What an action was done to, for a fingerprint. Unlike its index, this outlasts shrinking."""
         if not 0 <= index < len(self.acts):
-            return "loading"
-        return landed.key if (landed := self.acts[index].landed) else "the page"
+            return LOADING
+        return landed.key if (landed := self.acts[index].landed) else NO_CONTROL
 
     def box_acted_on(self, index: int) -> Box | None:
         """Where the control that an action landed on was, once the action was over."""

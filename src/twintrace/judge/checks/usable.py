@@ -23,6 +23,7 @@ def _is_covered(stop: Stop) -> bool:
 def page_usable(trail: Trail) -> Findings:
     if not trail.stops:
         return
+    yield from trail.unsettled_end()
     first = trail.stops[0]
     # An app may keep the window from scrolling for good, also while it starts with a dialog.
     natural = {lock.kind for lock in first.page.locks if lock.kind == "scroll" or not _is_covered(first)}
@@ -43,4 +44,5 @@ def page_usable(trail: Trail) -> Findings:
             ):
                 what = f"{_WORDS[lock.kind].format(on=lock.on)}, though no dialog or menu was showing"
                 drawing = Drawing(whole_window=True, caption=_WORDS[lock.kind].format(on=lock.on))
-                yield Breach(stop.entry, f"{lock.kind} lock from {trail.place_of(since.done - 1)}", what, drawing)
+                subject = f"{lock.kind} lock from {trail.place_of(since.done - 1)}"
+                yield Breach(stop.entry, subject, what, drawing, trail.landing_of(since.done - 1))

@@ -17,6 +17,8 @@ def _requirement(standing: Standing, case: Case) -> Check:
         return Check(standing.name, "failure", sentences[0], "\n".join(sentences[1:]))
     if standing.violations:
         return Check(standing.name, "skipped", f"Already present: {standing.violations[0].sentence}")
+    if standing.not_judged:
+        return Check(standing.name, "skipped", f"Not judged, since {standing.not_judged}.")
     if standing.statuses["candidate"] == "not-exercised":
         return Check(standing.name, "skipped", "Not exercised.")
     if comparison.judgements["candidate"].invalid:
@@ -46,7 +48,12 @@ def entry_suite(entry: SuiteEntry, case: Case | None) -> Suite:
 
 def exploration_suite(result: Exploration) -> Suite:
     checks = [
-        Check(each.fingerprint, "failure", each.sentence, f"Scenario: {each.scenario}\nReport: {each.report}")
+        Check(
+            each.fingerprint,
+            "error" if each.standing == "unconfirmed" else "failure",
+            each.in_full,
+            f"Scenario: {each.scenario}\nReport: {each.report}",
+        )
         for each in result.findings
     ]
     checks += [

@@ -51,6 +51,7 @@ def run_sections(run: SavedRun) -> list[list[str]]:
         "In both builds": comparison.shared,
         "Already present": comparison.already_present,
         "Gone": comparison.resolved,
+        "Gone with its control": comparison.vanished,
     }
     others = (
         f"{label}: {text(each.sentence)}"
@@ -107,7 +108,7 @@ def render_exploration(result: Exploration, runs: Sequence[SavedRun]) -> str:
     """`runs` has one for each finding."""
     findings = []
     for number, (finding, run) in enumerate(zip(result.findings, runs, strict=True), 1):
-        heading = f"\n## {number}. {text(finding.sentence)}"
+        heading = f"\n## {number}. {text(finding.in_full)}"
         findings += [heading, *_actions(f"Actions of finding {number}", run.shortest)]
     return page(
         "Exploration",

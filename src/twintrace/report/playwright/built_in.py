@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from twintrace.model.actions import PointerDown
-from twintrace.model.results import Companion, Side
+from twintrace.model.results import Companion, Side, Variation
 from twintrace.model.survey import Layer, Survey
 from twintrace.model.targets import Target
 from twintrace.report.playwright.failure import Failure, Test, gaps_in
@@ -91,17 +91,25 @@ def _no_errors(failure: Failure) -> Test:
     return Test(title, failure.then(*lines, after=wait, setup=["const errors: string[] = [];", *listeners]))
 
 
+def _leaves_out(variation: Variation) -> bool:
+    """Whether it skips an action that the page ignored. One that only ends early has topics."""
+    return not variation.topics and not variation.reseeded
+
+
 def _pace_independent(failure: Failure) -> Test:
-    count = len(failure.scenario.all_actions)
-    if any(len(each.variation.steps) < count for each in _companions(failure, "calm", "baseline")):
+    count = failure.done
+    played, good = (_companions(failure, "calm", side) for side in ("candidate", "baseline"))
+    if any(_leaves_out(each.variation) for each in good):
         raise failure.refusal("the good build ignores a hurried action, so its two paces differ as well")
-    calm = [*_companions(failure, "calm")[:1], *_companions(failure, "calm", "baseline")[:1]]
+    first = next(each for each in played if each.variation.rest_before and len(each.variation.steps) == count)
+    calm = [first, *good[:1]]
     gaps = {}
     for index in calm[0].variation.rest_before:
         rested = max(gap for each in calm for gap in gaps_in(each.timeline)[index : index + 1])
         gaps[index] = f"hurried ? {failure.gaps[index]:.0f} : {rested + _SPARE_MS:.0f}"
     kind, key = failure.subject.split("/", 1)[1].split(" ", 1)
-    outlines = (each.data.get("outline") or () for run in (failure, calm[0]) for each in run.timeline)
+    events = [*failure.timeline, *(event for each in played for event in each.timeline)]
+    outlines = (event.data.get("outline") or () for event in events)
     called = next(item["called"] for outline in outlines for item in outline if item["key"] == key)
     word = key.split()[0]
     items = locator(Target(css=word) if called.startswith("a <") else Target(role=word), hidden_too=True)

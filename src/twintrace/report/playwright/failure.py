@@ -61,7 +61,7 @@ class Failure:
         self.subject = violation.fingerprint.split("/", 2)[2]
         self.gaps = gaps_in(self.timeline)
         ends = [event.t_ms for event in self.timeline if event.key == "action.end"]
-        began = ends[self.done - 1] if self.done else 0
+        began = max(ends[: self.done], default=0)
         later = self.timeline[violation.at.seq :]
         limit = next(
             (each for each in later if each.key in ("action.start", "run.end") and each is not self.event), None
