@@ -1,6 +1,8 @@
 """`twintrace explore`."""
 
+import signal
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -15,6 +17,23 @@ from twintrace.cli.progress import gentle_interrupt, status_line
 from twintrace.model.exploration import Exploration
 
 _SECONDS_BETWEEN_LOG_LINES = 5
+
+
+class _Termination:
+    """Takes SIGTERM as a request to finish, from when there is a search whose sightings could be lost."""
+
+    def __init__(self) -> None:
+        self.is_requested = False
+        self._handler = signal.getsignal(signal.SIGTERM)
+
+    def defer(self) -> None:
+        signal.signal(signal.SIGTERM, self._note_request)
+
+    def _note_request(self, *_: object) -> None:
+        self.is_requested = True
+
+    def close(self) -> None:
+        signal.signal(signal.SIGTERM, self._handler)
 
 
 @click.command()
@@ -36,7 +55,7 @@ _SECONDS_BETWEEN_LOG_LINES = 5
     "--avoid",
     metavar="NAME",
     multiple=True,
-    help="Never touch a control whose name, or link whose path, contains this.",
+    help="Never touch a control whose name, title or destination contains this.",
 )
 @browser_option
 @access_options
@@ -57,11 +76,16 @@ def explore(
 ) -> None:
     """Look for interaction bugs, with no scenario.
 
-    Ctrl-C ends the search and keeps what was found. Exits 1 on a finding.
+    Exits 1 on a finding. Ctrl-C ends the search and keeps what it had seen, but is never a pass.
     """
-    with gentle_interrupt() as cancelled, status_line("Exploring", _SECONDS_BETWEEN_LOG_LINES) as show:
+    with (
+        gentle_interrupt() as interrupted,
+        closing(_Termination()) as termination,
+        status_line("Exploring", _SECONDS_BETWEEN_LOG_LINES) as show,
+    ):
 
         def on_progress(so_far: Exploration) -> None:
+            termination.defer()
             show(f"{so_far.seconds:.0f} s: {so_far.effort}, {len(so_far.findings)} found")
 
         result = api.explore(
@@ -76,7 +100,7 @@ def explore(
             story=story,
             avoid=avoid,
             access=access,
-            cancelled=cancelled,
+            cancelled=lambda: interrupted() or termination.is_requested,
             on_progress=on_progress,
         )
     delivery.deliver(result, out, lambda: echo_json(result) if delivery.as_json else _print(result, out))
@@ -86,9 +110,9 @@ def explore(
 def _print(result: Exploration, out: Path) -> None:
     echo_verdict(result.verdict, result.exit_code, result.sentence)
     for number, finding in enumerate(result.findings, 1):
-        echo(f"\n{number}. {finding.sentence}\n   Scenario: {finding.scenario}\n   Report: {finding.report}")
+        echo(f"\n{number}. {finding.in_full}\n   Scenario: {finding.scenario}\n   Report: {finding.report}")
     lines = [f"Already present: {each.sentence}" for each in result.already_present]
     lines += [f"Divergence: {each}" for each in result.divergences] + result.notes
-    if lines:
-        echo("\n" * bool(result.findings) + "\n".join(lines))
-    echo("\n" * bool(result.findings) + f"Report: {out / 'index.html'}")
+    if result.findings:
+        echo("")
+    echo("\n".join([*lines, f"Report: {out / 'index.html'}"]))

@@ -17,6 +17,7 @@ _OTHER: dict[Side, Side] = {"baseline": "candidate", "candidate": "baseline"}
 
 class ControlComparer:
     def __init__(self, stage: Stage, start: Scenario) -> None:
+        self.ready_ms: float = 0
         self.differences: dict[str, str] = {}
         self._stage = stage
         self._start = start
@@ -56,6 +57,9 @@ class ControlComparer:
 
     def _look(self, paths: dict[Side, tuple[Action, ...]]) -> list[Session]:
         start = structs.replace(self._start, requirements=[])
-        jobs = [SessionJob(start, self._stage.sites[side], "", path, only_look=True) for side, path in paths.items()]
+        jobs = [
+            SessionJob(start, self._stage.sites[side], "", path, only_look=True, ready_ms=self.ready_ms)
+            for side, path in paths.items()
+        ]
         results = [future.result() for future in [self._stage.pool.submit(job) for job in jobs]]
         return [result for result in results if isinstance(result, Session)]

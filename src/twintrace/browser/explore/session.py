@@ -1,13 +1,14 @@
 """One visit in which the actions are made up on the way. What it did is a scenario that replays the same."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import NamedTuple
 
 from msgspec import structs
 
+from twintrace.browser.explore.cutting import corner_of
 from twintrace.browser.explore.policy import Move, Policy
 from twintrace.browser.playback import Playback, Site
 from twintrace.browser.replay import Engines, Replay, examined
@@ -24,6 +25,10 @@ from twintrace.model.targets import Target, TargetPoint, ViewportPoint
 _MOST_MOVES = 14
 _GRAIN_MS = 50
 _LONGEST_AIM_MS = 1000
+_LOOKS_AFTER_LOAD_MS = (250, 500, 1000, 1500, 2000, 3000, 5000)
+_LOOKS_AT_AN_EMPTY_PAGE_MS = (7500, 10_000)
+_WAIT_AFTER_NAVIGATION_MS = 1500
+"""No action is the cause of a new document's timers, so resting does not wait for them."""
 _TEXTS = ("a", "a", "b", "e", "p", "ap", "1", "hello")
 _SIZES = ((360, 640), (900, 360), (600, 480), (1280, 800))
 
@@ -33,12 +38,14 @@ class Seen(NamedTuple):
 
     path: tuple[Action, ...]
     look: Look
+    t_ms: float
 
 
 @dataclass(frozen=True)
 class Session(Replay):
     seen: tuple[Seen, ...] = ()
     moves: tuple[str, ...] = ()
+    touch: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,12 @@ class SessionJob:
     """Follow the path, waiting for the page before each action, and see what is there."""
     races: bool = False
     """Reverse the order of responses, and try to have two requests on their way at once."""
+    ready_ms: float = 0
+    """When the page has rendered its controls. Nothing is done before then, apart from the start's own actions."""
+    watches_load: bool = False
+    """With `only_look`: look again and again over the first seconds."""
+    only: str | None = None
+    """The one kind of check to spend time on."""
 
     def __call__(self, engines: Engines) -> Session:
         random = Random(self.seed)
@@ -71,16 +84,26 @@ class SessionJob:
             )
             playback.open()
             playback.play()
+            if self.ready_ms:
+                playback.advance(self.ready_ms)
             walker.follow(self.path, patiently=self.only_look or self.races)
-            if self.only_look:
+            if self.watches_load:
+                walker.watch_load()
+            elif self.only_look:
                 walker.look_calmly()
+            elif self.races:
+                walker.race()
             else:
-                walker.race() if self.races else walker.walk()
+                walker.walk()
+            if not self.only_look:
                 playback.finish()
         scenario = structs.replace(start, actions=playback.actions[: walker.main_actions or None])
         checks = frozenset() if self.only_look else enabled_checks(scenario)
+        if self.only:
+            checks &= {self.only}
         replay = examined(engines, engine, site, scenario, playback, checks, self._is_wanted)
-        return Session(**vars(replay), seen=tuple(walker.seen), moves=tuple(move.name for move in walker.policy.moves))
+        moves = tuple(move.name for move in walker.policy.moves)
+        return Session(**vars(replay), seen=tuple(walker.seen), moves=moves, touch=touch)
 
     def _is_wanted(self, variation: Variation, recording: Recording) -> bool:
         """There will be other sessions, so one need not follow up everything, nor what others have."""
@@ -89,6 +112,18 @@ class SessionJob:
             topic in self.cleared or topic.rpartition(" by ")[0] in self.cleared for topic in variation.topics
         )
         return not is_cleared and not (done and variation.purpose == "repeat")
+
+
+def time_of_last_new_control(looks: Sequence[Seen]) -> float:
+    """When a page that was watched as it loaded had shown all its controls. It is 0 if they were there at once."""
+    known = {control.key for control in looks[0].look.controls} if looks else set()
+    latest: float = 0
+    for seen in looks[1:]:
+        keys = {control.key for control in seen.look.controls}
+        if not keys <= known:
+            latest = seen.t_ms
+        known |= keys
+    return latest
 
 
 class _Walker:
@@ -127,8 +162,7 @@ class _Walker:
                 return
             self._make(self.policy.choose(seen, hurried=bool(look)), seen)
         if self._owes_cancel:
-            corner = ViewportPoint(x=1, y=self._size[1] - 1)
-            self._do(actions.PointerDown(at=0, point=corner), _LONGEST_AIM_MS)
+            self._do(actions.PointerDown(at=0, point=corner_of(self._size[1])), _LONGEST_AIM_MS)
             self._do(actions.PointerCancel(at=0))
         self.main_actions = len(self._playback.actions)
 
@@ -166,11 +200,27 @@ class _Walker:
         playback = self._playback
         if playback.actions:
             playback.rest()
+            if self._has_navigated():
+                playback.advance(playback.now + _WAIT_AFTER_NAVIGATION_MS)
             playback.advance((playback.now // _GRAIN_MS + 2) * _GRAIN_MS)
         look = self._look()
         if not self._has_hurried:
-            self.seen.append(Seen(tuple(playback.actions[len(self._start.actions) :]), look))
+            self.seen.append(Seen(tuple(playback.actions[len(self._start.actions) :]), look, playback.now))
         return look
+
+    def _has_navigated(self) -> bool:
+        keys = (event.key for event in reversed(self._playback.agent.timeline))
+        return next((key for key in keys if key in ("page.loaded", "action.start")), None) == "page.loaded"
+
+    def watch_load(self) -> None:
+        """Looks at a page that is left alone, and for longer if it has no control yet."""
+        self.look_calmly()
+        began = self._playback.now
+        for delay in (*_LOOKS_AFTER_LOAD_MS, *_LOOKS_AT_AN_EMPTY_PAGE_MS):
+            if delay in _LOOKS_AT_AN_EMPTY_PAGE_MS and self.seen[-1].look.controls:
+                break
+            self._playback.advance(began + delay)
+            self.seen.append(Seen((), self._look(), self._playback.now))
 
     def _look_in_flight(self) -> Look | None:
         """Goes to some moment before the page would settle. Early moments are as likely as late ones in proportion."""
