@@ -196,6 +196,8 @@ def test_assertions_from_the_command_line_and_from_a_file(shop):
         ("trace shop boot --baseline --ignore-baseline", "give only one of"),
         ("trace shop boot --baseline-target HEAD --candidate HEAD", "it goes with `trace compare`"),
         ("trace shop boot --repeat 2 --metric-guardrail size:lte", "--metric-guardrail would do nothing"),
+        ("--output a.json trace shop boot --output b.json", "--output is given twice"),
+        ("trace shop boot --matrix single", "--matrix would do nothing"),
         ("trace shop boot --grep ERROR", "it goes with --tail-log"),
         ("trace compare shop boot --baseline git:main --candidate git:.", "is --baseline-target"),
         ("trace compare shop bot --baseline-target HEAD --candidate HEAD", 'no scenario \\"bot'),

@@ -131,7 +131,10 @@ def plain_printer_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_printer(form: str | None, output: Path | None, **rest: Any) -> None:
         context = click.get_current_context()
         root, group = context.find_root(), (context.parent or context).params
-        form, output = form or group.get("form") or None, output or group.get("output") or root.params.get("output")
+        outputs = {output, group.get("output"), root.params.get("output")} - {None}
+        if len(outputs) > 1:
+            raise click.UsageError("--output is given twice, and takes only one value.")
+        form, output = form or group.get("form") or None, next(iter(outputs), None)
         # It is written in place, so it may also be a pipe or a device.
         if output and output.is_file():
             check_replaceable(output, _SCHEMA.encode(), "the output of a command", "--output")

@@ -46,6 +46,8 @@ def _refuse_unheeded(operation: str | None, options: Options) -> None:
     if operation == "compare" and not (options["baseline_target"] or options["candidate"]):
         for name in filter(options.__getitem__, ("measures", "assertions", "assertion_files")):
             raise InvalidError(f"{spelling[name]} needs runs to judge, and two saved files have none")
+    if options["matrix"] != "none" and operation != "compare-variant":
+        raise InvalidError("--matrix would do nothing here; it goes with `trace compare-variant`")
     if options["grep"] and not options["tail_log"]:
         raise InvalidError("--grep would do nothing here; it goes with --tail-log")
     if sum(map(options.__getitem__, ("baseline", "ratchet", "ignore_baseline"))) > 1:
