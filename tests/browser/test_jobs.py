@@ -77,6 +77,18 @@ def test_a_job_may_wait_for_the_clock(each_browser):
     assert (played.log, played.recording.escaped) == ([[150, "A"], [300, "second holder"]], [])
 
 
+def test_a_job_may_wait_for_a_later_one(each_browser):
+    html = on_click("""const item = new ClipboardItem({ "text/plain": pause(50).then(() => new Blob(["a"], { type: "text/plain" })) });
+    await navigator.clipboard.write([item]).catch(() => {});
+    const opening = indexedDB.open("a"); opening.onupgradeneeded = () => opening.result.createObjectStore("things");
+    await new Promise((resume) => opening.onsuccess = resume);
+    const things = opening.result.transaction("things").objectStore("things"); let text;
+    (function keepOpen() { if (!text) things.get(0).onsuccess = keepOpen })();
+    note(text = await new Blob(["read"]).text())""")
+    played = each_browser.play(html, GO)
+    assert ([what for _, what in played.log], played.recording.escaped) == (["read"], [])
+
+
 def test_posted_tasks_keep_their_priorities_and_delays(each_browser):
     if each_browser.name == "webkit":
         pytest.skip("WebKit has no scheduler.")
@@ -222,6 +234,14 @@ def test_a_declared_refresh_is_on_the_clock(each_browser, content, t_ms, is_inse
     later = act(t_ms + 10, "activate", {"text": "Arrived"})
     played = each_browser.play(on_click(script), GO, later, files={"saved.html": meta, **ARRIVED})
     assert (played.log, played.events("page.loaded")[-1].t_ms) == (["#a"], t_ms)
+
+
+def test_a_form_in_a_frame_is_submitted_before_the_clock_moves(each_browser):
+    html = '<iframe src="form.html"></iframe>' + on_click(
+        "frames[0].document.forms[0].submit(); $('iframe').onload = () => note('loaded')"
+    )
+    played = each_browser.play(html, GO, files={"form.html": '<form action="end.html"></form>', **ARRIVED})
+    assert (played.log, played.recording.escaped) == ([[100, "loaded"]], [])
 
 
 def test_real_time_does_not_bring_a_refresh_forward(each_browser):

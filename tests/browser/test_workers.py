@@ -55,6 +55,22 @@ def test_a_worker_may_import_before_it_answers(each_browser):
     assert played.log == [[100, 1]]
 
 
+def test_a_worker_may_ask_one_of_its_own(each_browser):
+    files = {
+        "w.js": "onmessage = () => new Worker('inner.js').onmessage = ({ data }) => postMessage(data)",
+        "inner.js": "postMessage(1)",
+    }
+    played = each_browser.play(on_click("worker.postMessage(0)", ASK % ""), GO, files=files)
+    assert (played.log, played.recording.escaped) == ([[100, 1]], ["worker"])
+
+
+def test_a_worker_that_sends_without_pause_can_be_ended(each_browser):
+    html = on_click(
+        "const worker = new Worker('w.js'); worker.onmessage = ({ data }) => { note(data); worker.terminate() }"
+    )
+    assert each_browser.play(html, GO, files={"w.js": "for (let n = 0; ; n++) postMessage(n)"}).log == [[100, 0]]
+
+
 def test_a_worker_from_a_blob_that_is_revoked_at_once(each_browser):
     html = on_click("""const url = URL.createObjectURL(new Blob(["postMessage('hello'); close(); postMessage('bye')"]));
     new Worker(url).onmessage = ({ data }) => note(data); URL.revokeObjectURL(url)""")

@@ -4,9 +4,9 @@
 import { holdCodecs } from "./codecs";
 import { watchFeeds } from "./feeds";
 import { realFrame } from "./frames";
-import { type EndJob, holdJobs, type JobHost } from "./jobs";
+import { type EndJob, holdJobs, holdPromise, type JobHost } from "./jobs";
 import { deliverMessages, twinsOf } from "./messages";
-import { listen, type Realm, wrap } from "./natives";
+import { listen, type Realm, wrap, wrapConstructor } from "./natives";
 import { watchNavigations } from "./navigations";
 import { escaped, page, run } from "./run";
 import { Deadline, noteProgress, Quota, waitWhile, waitWhileLoading } from "./waiting";
@@ -19,8 +19,12 @@ interface Chore {
   deliver?: () => void;
 }
 
+const MAY_NEED_THE_PAGE = ["indexed-db", "service-worker"];
+/** Far longer than either takes by itself, so that the order stays the same on a busy machine. */
+const OVERTAKEN_AFTER_MS = 500;
+
 const chores = new Set<Chore>();
-/** Those that may need an image or a font, and so are awaited only after the loads. */
+/** Those that may need an image, a font or a frame's document, and so are awaited only after the loads. */
 const lateChores = new Set<Chore>();
 /** Hashing a file in pieces takes hundreds of jobs in a row. A loop that takes thousands is meant to go on. */
 const quota = new Quota(2000, 4);
@@ -48,9 +52,20 @@ export function beginChore(channel: string, queue = chores): EndJob {
 
 export const beginLateChore = (channel: string) => beginChore(channel, lateChores);
 
-/** Delivers the first chore once it is done. One that takes too long is left to end in real time. */
-async function finishFirst(queue: Set<Chore>): Promise<void> {
-  const [chore] = queue;
+/**
+ * The chore whose turn it is. A transaction may be kept open until a later job is done, as Dexie's `waitFor` does,
+ * and a service worker may ask the page something before it answers. So these can be overtaken.
+ */
+async function chooseNext(queue: Set<Chore>): Promise<Chore | undefined> {
+  const [first] = queue;
+  if (!first || first.deliver || queue.size === 1 || !MAY_NEED_THE_PAGE.includes(first.channel)) return first;
+  if (await waitWhile(() => queue.has(first) && !first.deliver, OVERTAKEN_AFTER_MS)) return first;
+  return [...queue].find(({ deliver }) => deliver) ?? first;
+}
+
+/** Delivers the next chore once it is done. One that takes too long is left to end in real time. */
+async function finishNext(queue: Set<Chore>): Promise<void> {
+  const chore = await chooseNext(queue);
   if (!chore) return;
   const deadline = new Deadline("job", chore.channel);
   const isBusy = () => queue.has(chore) && !chore.deliver;
@@ -72,11 +87,11 @@ async function finishFirst(queue: Set<Chore>): Promise<void> {
 }
 
 export async function awaitChores(): Promise<void> {
-  while (hasChores() && !page.leaving) await finishFirst(chores);
+  while (hasChores() && !page.leaving) await finishNext(chores);
 }
 
 export const hasLateChores = () => lateChores.size > 0 && !quota.isSpent;
-export const awaitLateChore = () => finishFirst(lateChores);
+export const awaitLateChore = () => finishNext(lateChores);
 
 /** An app that mocks its API in one renders only once the worker is active, and has answered a message. */
 function awaitServiceWorkers(realm: Realm): void {
@@ -107,6 +122,22 @@ function awaitServiceWorkers(realm: Realm): void {
   listen(navigator.serviceWorker, "message", () => unanswered.shift()?.());
 }
 
+/** An item may be given the promise of its data, which may be waiting for the clock. */
+function holdClipboardItems(realm: Realm): void {
+  const data = new WeakMap<object, unknown[]>();
+  wrapConstructor<ClipboardItem>(realm, "ClipboardItem", (construct, args) => {
+    const item = construct(...args);
+    data.set(item, Object.values(args[0]));
+    return item;
+  });
+  wrap(realm.Clipboard?.prototype, "write", async (call, _, args) => {
+    const writing = call(...args);
+    const given = Promise.allSettled([...(args[0] ?? [])].flatMap((item) => data.get(item) ?? []));
+    await Promise.race([given, Promise.allSettled([writing])]);
+    return holdPromise(realm, writing, beginChore("clipboard"));
+  });
+}
+
 export function watchChores(realm: Realm): void {
   const readLive: JobHost["readLive"] = (reading) =>
     reading.then((chunk) => {
@@ -116,6 +147,7 @@ export function watchChores(realm: Realm): void {
     });
   holdJobs({ realm, begin: beginChore, listen, partial: partialBodies, readLive });
   holdCodecs(realm);
+  holdClipboardItems(realm);
   awaitServiceWorkers(realm);
   watchFeeds(realm);
   holdWorkers(realm);

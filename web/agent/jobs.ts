@@ -306,7 +306,7 @@ export function holdJobs(host: JobHost): void {
       StorageManager: "estimate getDirectory persisted",
     },
     "indexed-db": { IDBFactory: "databases" },
-    clipboard: { Clipboard: "read readText write writeText" },
+    clipboard: { Clipboard: "read readText writeText" },
     image: { ImageDecoder: "decode", OffscreenCanvas: "convertToBlob" },
     media: { MediaCapabilities: "decodingInfo encodingInfo", OfflineAudioContext: "startRendering" },
     device: { NavigatorUAData: "getHighEntropyValues", Permissions: "query" },

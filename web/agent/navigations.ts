@@ -1,5 +1,5 @@
 // Navigations that the browser would carry out in real time: a declared refresh, and those that a script asks for.
-import { beginChore } from "./chores";
+import { beginLateChore } from "./chores";
 import { canTraverse } from "./history";
 import type { EndJob } from "./jobs";
 import { listen, nextTask, type Realm, realNow, wrap } from "./natives";
@@ -16,7 +16,7 @@ let scannedVersion = -1;
 
 /** The clock stands still until a document has been left, or the navigation has turned out to stay within it. */
 function awaitNavigation(): void {
-  underWay.push(beginChore("navigation"));
+  underWay.push(beginLateChore("navigation"));
 }
 
 /** Keeps the browser from refreshing by its own clock. Gives a function that lets our own navigation through. */
@@ -109,7 +109,7 @@ export function watchNavigations(realm: Realm): void {
   listen<SubmitEvent>(realm, "submit", (event) => {
     if (!event.isTrusted) return;
     // Whether it goes ahead is known only after the page's listeners.
-    const end = beginChore("navigation");
+    const end = beginLateChore("navigation");
     nextTask().then(() => {
       const goesAhead = !event.defaultPrevented && staysInWindow(event.target as HTMLFormElement, event.submitter);
       if (!goesAhead) end();

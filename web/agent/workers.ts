@@ -44,7 +44,8 @@ class HeldWorker implements Peer {
   balance = 0;
   inbox: { target: EventTarget; event: Event }[] = [];
   errors: WorkerError[] = [];
-  mayImport = false;
+  /** It may answer from work that it cannot see itself. */
+  mayAnswerLate = false;
   /** It has been asked something since it last said anything. */
   owesAnswer = true;
   cause = page.cause;
@@ -117,7 +118,7 @@ class HeldWorker implements Peer {
     this.balance--;
     this.owesAnswer = false;
     this.inbox.push({ target, event });
-    if (this.inbox.length === MOST_MESSAGES) this.letGo();
+    if (this.inbox.length >= MOST_MESSAGES) this.spill();
     noteProgress();
   }
 
@@ -140,8 +141,15 @@ class HeldWorker implements Peer {
     [this.inbox, this.errors] = [[], []];
   }
 
+  /** Hands the messages over at once, since more are coming than would ever leave room for a step. */
+  private spill(): void {
+    if (!this.isLoose) this.letGo();
+    page.worked = true;
+    for (const { target, event } of this.inbox.splice(0)) if (workers.has(this)) target.dispatchEvent(event);
+  }
+
   private takeReport({ serial, balance, errors, nextTimer, mayImport, escapes, state }: Report): void {
-    Object.assign(this, { state, mayImport });
+    Object.assign(this, { state, mayAnswerLate: mayImport || escapes });
     this.serials.done = serial;
     this.balance += balance;
     this.errors.push(...errors);
@@ -324,8 +332,8 @@ async function awaitRest(): Promise<void> {
   for (const worker of workers) worker.balance = 0;
 }
 
-async function awaitImports(worker: HeldWorker): Promise<void> {
-  if (!worker.mayImport || !worker.owesAnswer || worker.hasNews || worker.isLoose) return;
+async function awaitLateAnswer(worker: HeldWorker): Promise<void> {
+  if (!worker.mayAnswerLate || !worker.owesAnswer || worker.hasNews || worker.isLoose) return;
   const deadline = new Deadline(streamWaitKind(worker.cause), worker.subject);
   if (!(await waitWhileLoading(() => !worker.hasNews, deadline))) deadline.noteTimeout();
   worker.owesAnswer = false;
@@ -342,6 +350,6 @@ export async function tendWorkers(): Promise<void> {
     else if (worker.isLoose || (worker.balance < 0 && !worker.isStirred)) escaped("worker");
   }
   await awaitRest();
-  for (const worker of [...workers]) await awaitImports(worker);
+  for (const worker of [...workers]) await awaitLateAnswer(worker);
   for (const worker of [...workers]) await worker.deliver();
 }
