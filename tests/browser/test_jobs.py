@@ -244,6 +244,24 @@ def test_a_form_in_a_frame_is_submitted_before_the_clock_moves(each_browser):
     assert (played.log, played.recording.escaped) == ([[100, "loaded"]], [])
 
 
+def test_a_refresh_header_is_on_the_clock(each_browser):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            if self.path == "/":
+                self.send_header("Refresh", "2; url=end.html#a")
+            self.end_headers()
+            self.wfile.write(ARRIVED.get(self.path[1:], "Saved").encode())
+
+        def log_message(self, *_):
+            pass
+
+    with _serving("127.0.0.1", Handler) as url:
+        played = each_browser.play("", act(0, "press", key="Shift"), act(3000, "activate", "button"), job={"url": url})
+        assert (played.log, played.events("page.loaded")[-1].t_ms) == (["#a"], 1984)
+
+
 def test_real_time_does_not_bring_a_refresh_forward(each_browser):
     wait = "const request = new XMLHttpRequest(); request.open('GET', url); request.send(); request.onload = () => note('stayed')"
     with witness(delay=lambda: 1.3) as (url, _):

@@ -3,6 +3,7 @@ import { ask } from "./asking";
 import { type PageError, watchErrors } from "./errorSources";
 import type { FailedElement } from "./model.generated";
 import { listen, type Realm } from "./natives";
+import { holdRefresh } from "./navigations";
 import { errorMessage } from "./privacy";
 import { emit, page, run, settings } from "./run";
 import { awaitTabs, hasNewTabs } from "./tabs";
@@ -61,5 +62,6 @@ export async function recordFailedLoads(isNewDocument = false): Promise<void> {
   const elements = failedElements;
   failedElements = [];
   const place = { position: run.emitted, tick: run.started ? run.tick : 0, action: run.action };
-  await ask({ about: "failures", elements, address: location.href, ...place });
+  const refresh = await ask<string | null>({ about: "failures", elements, address: location.href, ...place });
+  if (refresh && isNewDocument && settings.mode === "controlled") holdRefresh(document, refresh);
 }

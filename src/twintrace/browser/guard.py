@@ -31,6 +31,7 @@ class RequestGuard:
     """Nobody chose the actions, so an address that reads as destructive counts as a write with any method."""
     blocked: set[str] = field(default_factory=set)
     refused_write: str | None = None
+    has_written: bool = False
 
     def allows(self, method: str, url: str) -> bool:
         parts = urlsplit(url)
@@ -40,6 +41,7 @@ class RequestGuard:
             return False
         is_read = method in _READING_METHODS and not (self.is_exploring and is_destructive_address(url))
         if is_read or self.allow_writes or _server(url) in map(_server, self.own_servers):
+            self.has_written |= not is_read
             return True
         # The query is left out, since it may hold a token or typed text.
         self.refused_write = self.refused_write or f"{method} {origin_of(url)}{parts.path}"

@@ -69,6 +69,7 @@ class Playback:
         self._shoot = shoot
         self._is_logged_in = bool(site.reach.login and site.reach.login.is_from_file)
         self._caveats: set[str] = set()
+        self._refreshes: dict[str, str] = {}
         self._interruption: Interruption | None = None
         self._failed_loads = FailedLoadLog(self._mask)
         self._progress, self._progressed_at = -1, time.monotonic()
@@ -92,6 +93,10 @@ class Playback:
             if isinstance(action, Type) and len(action.text) > 2:
                 text = text.replace(action.text, "…")
         return login.masked(text) if login else text
+
+    @property
+    def has_written(self) -> bool:
+        return self._guard.has_written
 
     @property
     def recording(self) -> Recording:
@@ -151,6 +156,7 @@ class Playback:
                 self._caveats,
                 self._failed_loads.arrivals,
                 _tab_script(),
+                self._refreshes,
             )
         )
         self.agent.queue(commands.Start())
@@ -162,6 +168,7 @@ class Playback:
                 self._failed_loads.place(failures, reply.now)
                 if self._failed_loads.start_status:
                     raise RefusedError
+                return self._refreshes.get(failures.address.partition("#")[0])
             case commands.Loading():
                 return self._loads.finish()
             case commands.Sending(requests=requests):

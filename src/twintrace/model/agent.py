@@ -243,7 +243,10 @@ class FailedElement(Saved):
 
 
 class Failures(BaseQuestion):
-    """The loads that have failed since it was last asked belong at this `position` in the timeline."""
+    """The loads that have failed since it was last asked belong at this `position` in the timeline.
+
+    Answered with the `Refresh` header of the document at `address`, which the page cannot read.
+    """
 
     position: int
     tick: int

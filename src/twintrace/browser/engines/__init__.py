@@ -59,6 +59,8 @@ class Visit:
     """The engine adds each as it happens, also for frames and for the tabs that the page opens."""
     tab_script: str = ""
     """Runs first in every document of a tab that the page opens."""
+    refreshes: dict[str, str] = field(default_factory=dict)
+    """The engine keeps here the `Refresh` header, or none, with which each document's address was last answered."""
 
 
 class Engine(Protocol):

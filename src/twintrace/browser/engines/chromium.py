@@ -139,6 +139,9 @@ class Chromium(ChromiumInput):
                 self._resume_tab(parameters["sessionId"])
             case "Network.responseReceived":
                 response = parameters["response"]
+                if self._visit and parameters["type"] == "Document":
+                    headers = {name.lower(): value for name, value in response["headers"].items()}
+                    self._visit.refreshes[response["url"]] = headers.get("refresh", "")
                 if response["status"] >= 400:
                     self._note_failure(parameters["type"], response["url"], response["status"])
             case "Page.javascriptDialogOpening":

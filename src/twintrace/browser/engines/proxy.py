@@ -172,6 +172,9 @@ class _Handler(BaseHTTPRequestHandler):
                 if is_document:
                     self.server.failures[self.path] = getattr(error, "strerror", None) or str(error)
                 return
+            visit = self.server.visit
+            if visit and is_document:
+                visit.refreshes[self.path] = response.getheader("Refresh", "")
             has_failed = response.status >= HTTPStatus.BAD_REQUEST
             if has_failed:
                 self._note_failure(self._destination(), response.status)
