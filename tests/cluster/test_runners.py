@@ -237,3 +237,17 @@ def test_a_runner_in_its_own_network_with_no_shared_folder(two_networks, new_mac
     daemon.terminate()
     assert daemon.wait(60) == 0
     assert not psutil.wait_procs(children, 20)[1]
+
+
+def test_a_copied_run_is_replayed_on_the_copys_build_or_the_one_that_is_named(caller, tmp_path):
+    one, two = tmp_path / "one", tmp_path / "two"
+    (one / "app").mkdir(parents=True)
+    (one / "app/index.html").write_text("<!doctype html><button onclick=missing()>Go</button>")
+    (one / "s.json").write_text(json.dumps({"actions": [act(0, "activate", "button")]}))
+    assert caller.run("run", "s.json", "--candidate", "app", "--no-screenshots", cwd=one).returncode == 1
+    caller.succeed("reduce", ".trace/s", "--confirm-runs", "1", "--reproduction-runs", "1", cwd=one)
+    shutil.copytree(one, two)
+    (one / "app/index.html").write_text("<!doctype html><button>Go</button>")
+    replay = ("replay", ".trace/s", "--runner", "lab")
+    assert caller.run(*replay, cwd=two).returncode == 1
+    assert caller.run(*replay, "--candidate", str(one / "app"), cwd=two).returncode == 0

@@ -12,7 +12,6 @@ from support import EXAMPLES, act
 
 from twintrace.api.folders import check_out_folder
 from twintrace.browser.engines.find import find_chromium
-from twintrace.model.errors import InvalidError
 
 RUN = ("run", "s.json", "--candidate", "app", "--out", "out")
 
@@ -60,8 +59,7 @@ def test_no_result_is_written_into_another(twintrace):
             assert (result.returncode, "choose another --out" in result.err) == (2, True), out
     assert {path: path.is_file() and path.read_bytes() for path in twintrace.folder.rglob("*")} == before
     for out in ("suite", "out", finding, "suite/runs/s"):
-        with pytest.raises(InvalidError, match="choose another --out"):
-            check_out_folder(twintrace.folder / out, "an exploration")
+        assert "choose another --out" in twintrace("explore", "--candidate", "app", "--out", out).err
     check_out_folder(twintrace.folder / "found", "an exploration")
     check_out_folder(twintrace.folder / "found/mine", "a run")
 

@@ -132,6 +132,9 @@ def test_a_token_in_a_builds_url_is_never_kept(twintrace):
             twintrace("explore", "--candidate", url, "--sessions", 1, "--out", "out/found", "--json"),
         ]
         assert [each.returncode for each in results] == [1, 1, 1]
+        timed = ("--baseline", url, "--candidate", url, "--repeat", 1, "--max-seconds", 0, "--out", "out/perf")
+        results.append(twintrace("perf", "s.json", *timed))
+        assert (twintrace.folder / "out/perf/perf.summary.json").exists()
     kept = everything_kept(twintrace, *results)
     assert (KEY in kept, "hunter22" in kept, base64.b64encode(KEY[2:20].encode()).decode() in kept) == (False,) * 3
 
@@ -155,6 +158,7 @@ def test_two_urls_that_differ_only_in_a_token_are_two_builds(twintrace):
         "doctor http://ada:hunter22@localhost",
         "runner connect lab ada:hunter22@localhost",
         "rig install http://ada:hunter22@127.0.0.1:PORT/rigs.git",
+        'trace shop boot --probe {"type":"http.poll","url":"ftp://ada:hunter22@localhost/"}',
         "trace shop boot --secret-env hunter22",
         "trace shop boot --secret-env TOKEN=hunter22",
         "trace shop boot --secret-env HUNTER22",

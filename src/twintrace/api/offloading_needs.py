@@ -10,6 +10,8 @@ from typing import Any
 
 from twintrace.api.collecting import find_scenarios
 from twintrace.api.inputs import DEFAULT_ACCEPTED, load_scenario
+from twintrace.api.saved_builds import find_folder
+from twintrace.api.saving import path_from
 from twintrace.api.targets import named_paths
 from twintrace.browser.builds import is_git, resolve_build
 from twintrace.browser.project import find_recipe
@@ -167,9 +169,15 @@ class Needs:
             yield Path(".trace/suite")
 
     def _saved_run(self, folder: Path) -> list[Any]:
-        manifest = RunFolder(folder).manifest
-        references = [build.ref for build in manifest.builds.values()]
-        for build in manifest.builds.values():
+        run, references = RunFolder(folder), []
+        manifest = run.manifest
+        for side, build in manifest.builds.items():
+            named = self._options.get(side)
+            if Path(build.ref).is_absolute() and not named:
+                is_latest = self._invocation.kind == "replay" and side == "candidate"
+                build.ref = str(find_folder(run, side, is_latest=is_latest))
+                build.relative = path_from(run, build.ref)
+            references.append(named or build.ref)
             build.ref = self._root + build.ref if Path(build.ref).is_absolute() else build.ref
         self._output(folder)
         self.parcel.add_content(folder / MANIFEST, encode(manifest))

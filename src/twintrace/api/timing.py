@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from twintrace.core.credentials import mask_argument
 from twintrace.core.paired import Measures, PairedResult, exit_code, run_pairs, verdict_in_words
 from twintrace.core.paired import Rules as Rules
 from twintrace.core.spans import parse_spans
@@ -211,7 +212,7 @@ def perf(
         results = run_pairs(
             run, replace(rules, min_delta=max(rules.min_delta, TIMER_RESOLUTION_MS)), toss=toss, clock=time.monotonic
         )
-        result = _timing("perf", (baseline, candidate), results, results, rules)
+        result = _timing("perf", (mask_argument(baseline), mask_argument(candidate)), results, results, rules)
         result.output_dir = str(out)
         if result.exit_code != 1 and (lost := _lost_measures(*raw.values())):
             result.verdict, result.exit_code, result.lead = "inconclusive", 2, None

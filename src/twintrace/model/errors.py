@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
+from twintrace.core.credentials import mask_urls
+
 
 class InvalidError(Exception):
     """The input or the machine is at fault, so nothing can be said about a build. The message stands alone."""
 
     def __init__(self, message: str, code: str = "validation.invalid_argument") -> None:
-        super().__init__(message)
+        super().__init__(mask_urls(message))
         self.code = code
 
     @property
