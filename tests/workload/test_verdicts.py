@@ -206,6 +206,9 @@ def test_assertions_from_the_command_line_and_from_a_file(shop):
         ("bench true true --measure disk", "takes any of wall, cpu, memory"),
         ("bench true", "two commands, or one with --baseline"),
         ("perf s.json --baseline a --baseline b --candidate c", "--baseline is given twice"),
+        ("run s.json --baseline a --baseline b --candidate c", "--baseline is given twice"),
+        ("explore --candidate a --seed 1 --seed 2", "--seed is given twice"),
+        ("runs list --limit 1 --limit 2", "--limit is given twice"),
         ("rig install a --id b --id c", "--id is given twice"),
     ],
 )

@@ -15,6 +15,7 @@ from twintrace import __version__
 from twintrace.api.ending import unwind_when_told_to_end
 from twintrace.cli.job_options import with_job_options
 from twintrace.cli.output import echo, echo_json
+from twintrace.cli.repeats import refuse_repeats
 from twintrace.cli.streams import OutputError, check_standard_streams
 from twintrace.core.credentials import mask_urls
 from twintrace.core.display import printable
@@ -66,6 +67,8 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, command, rest = super().resolve_command(ctx, args)
         ctx.meta["invocation"] = (command, list(rest))
+        if command and not ctx.resilient_parsing:
+            refuse_repeats(command, name, rest, ctx)
         return name, command, rest
 
     def invoke(self, ctx: click.Context) -> object:

@@ -11,7 +11,6 @@ from twintrace.api.timing import Rules
 from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import status_line
-from twintrace.cli.repeats import StrictCommand
 from twintrace.model.errors import InvalidError
 
 
@@ -47,7 +46,7 @@ def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[.
     return decorate
 
 
-@click.command(cls=StrictCommand, context_settings={"show_default": True})
+@click.command(context_settings={"show_default": True})
 @click.argument("baseline", metavar="COMMAND")
 @click.argument("candidate", metavar="[COMMAND]", required=False)
 @click.option(

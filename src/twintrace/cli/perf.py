@@ -14,13 +14,12 @@ from twintrace.cli.bench import rules_options
 from twintrace.cli.options import PATH, access_options, browser_option, json_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import status_line
-from twintrace.cli.repeats import StrictCommand
 from twintrace.cli.report_options import junit_option, single_file_option
 
 _ENOUGH_RUNS = 5
 
 
-@click.command(cls=StrictCommand, context_settings={"show_default": True})
+@click.command(context_settings={"show_default": True})
 @click.argument("scenario", type=PATH)
 @click.option("--baseline", metavar="BUILD", required=True, help="The build to compare with, such as git:main.")
 @click.option(

@@ -5,10 +5,12 @@ from collections import defaultdict
 import click
 
 
-def refuse_repeats(command: click.Command, context: click.Context, arguments: list[str]) -> None:
-    """A flag may be repeated, and so may an option that collects its values."""
+def refuse_repeats(command: click.Command, name: str | None, arguments: list[str], parent: click.Context) -> None:
+    """Checks a command and its subcommands. A flag may be repeated, and so may an option that collects its values."""
+    context = click.Context(command, parent, name, **command.context_settings)
+    _, rest, order = command.make_parser(context).parse_args(list(arguments))
     given: dict[str | None, list[click.Option]] = defaultdict(list)
-    for parameter in command.make_parser(context).parse_args(list(arguments))[2]:
+    for parameter in order:
         if isinstance(parameter, click.Option) and not parameter.multiple and not parameter.count:
             given[parameter.name].append(parameter)
     for first, *others in given.values():
@@ -17,10 +19,5 @@ def refuse_repeats(command: click.Command, context: click.Context, arguments: li
                 raise click.UsageError(f"{first.opts[0]} and {other.opts[0]} cannot go together.", context)
             if not first.is_flag:
                 raise click.UsageError(f"{' or '.join(first.opts)} is given twice, and takes only one value.", context)
-
-
-class StrictCommand(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not ctx.resilient_parsing:
-            refuse_repeats(self, ctx, args)
-        return super().parse_args(ctx, args)
+    if isinstance(command, click.Group) and rest and (subcommand := command.get_command(context, rest[0])):
+        refuse_repeats(subcommand, rest[0], rest[1:], context)

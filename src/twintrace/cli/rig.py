@@ -4,15 +4,11 @@ import click
 
 from twintrace.api import rigs
 from twintrace.cli.envelope import Printer, plain_printer_options
-from twintrace.cli.repeats import StrictCommand
 
 
 @click.group()
 def rig() -> None:
     """Install, list and check rigs: shared set-ups for `trace`."""
-
-
-rig.command_class = StrictCommand
 
 
 @rig.command()

@@ -15,7 +15,6 @@ from twintrace.api.tracing import Request
 from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import gentle_interrupt, status_line
-from twintrace.cli.repeats import StrictCommand
 from twintrace.model.base import decode_configuration
 from twintrace.model.errors import InvalidError
 
@@ -175,7 +174,7 @@ def _compare(
     return comparing.compare_files(Path(words[0]), Path(words[1]), request)
 
 
-@click.command(cls=StrictCommand)
+@click.command()
 @click.argument("words", nargs=-1, metavar="[OPERATION] [COMPONENT] [SCENARIO]")
 @click.option("--component", help="In place of COMPONENT.")
 @click.option("--scenario", help="In place of SCENARIO, or of the profile's.")
