@@ -35,6 +35,8 @@ class Replay:
     browser: BrowserIdentity
     can_be_repeated: bool
     """False if another replay would only wait out the same hang, or try the same write."""
+    has_written: bool = False
+    """The page wrote to a server, so a later replay may find that server changed."""
 
 
 class Job(Protocol):
@@ -94,7 +96,7 @@ def examined(
         trail = Trail.of(scenario, recording, fetch)
         for kind in sorted(checks):
             list(CHECKS[kind][1](trail))
-    return Replay(scenario, recording, playback.camera.frames, engine.identity, repeatable)
+    return Replay(scenario, recording, playback.camera.frames, engine.identity, repeatable, playback.has_written)
 
 
 def varied(scenario: Scenario, recording: Recording, variation: Variation) -> Scenario:

@@ -15,9 +15,12 @@ from twintrace.judge.obstacles import explain_untested
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
 from twintrace.model.errors import InvalidError
-from twintrace.model.results import Picture, Recording, Side, Track
+from twintrace.model.results import Comparison, Picture, Recording, Side, Track
 from twintrace.model.runs import BrowserIdentity, Case
 from twintrace.model.scenario import Scenario
+
+# An old fault with even odds is then called new less than once in a hundred runs.
+_BASELINE_RETRIES = 6
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,13 @@ class Stage:
         judgements = {side: judge(scenario, recording) for side, recording in recordings.items()}
         judgements["candidate"].violations.sort(key=lambda violation: violation.fingerprint != about)
         comparison = compare(scenario, judgements, self.accepted, has_failed=bool(about))
+        for _ in range(_BASELINE_RETRIES):
+            if about or not _may_be_chance(comparison, replays):
+                break
+            recording = self.start("baseline", scenario).result().recording
+            retried = compare(scenario, judgements | {"baseline": judge(scenario, recording)}, self.accepted)
+            if not recording.invalid and len(retried.introduced) < len(comparison.introduced):
+                recordings["baseline"], comparison = recording, retried
         if not comparison.exit_code and (reason := explain_untested(scenario, [recordings["candidate"]])):
             comparison.verdict, comparison.sentence = "invalid", one_line(f"The candidate was not tested: {reason}.")
         if blocked := sorted({origin for recording in recordings.values() for origin in recording.blocked}):
@@ -101,6 +111,20 @@ class Stage:
                 pictures.append(Picture(t_ms=t_ms, actions_done=done, path=path, glimpse=glimpse))
             if track != "calm" and _course(replay.result().recording) != _course(case.recordings[track]):
                 comparison.notes.append(f"The {track}'s pictures are from a replay that went differently.")
+
+
+def _may_be_chance(comparison: Comparison, replays: dict[Side, Replay]) -> bool:
+    """Whether a regression may be an old fault that comes by chance, and that spared the baseline this once.
+
+    After a write, another replay of the baseline proves nothing: it may fail only because the server remembers.
+    """
+    candidate = replays["candidate"]
+    return (
+        comparison.verdict == "regression"
+        and all(violation.built_in for violation in comparison.introduced)
+        and (candidate.scenario.timing.mode == "wall" or bool(candidate.recording.escaped))
+        and not any(replay.has_written for replay in replays.values())
+    )
 
 
 def _check_one_browser(browsers: list[BrowserIdentity]) -> None:

@@ -3,8 +3,7 @@
 import re
 from typing import Any
 
-from twintrace.judge.checks.error_identity import error_kind as error_kind
-from twintrace.judge.checks.error_identity import response_kind
+from twintrace.judge.checks.error_identity import coarse_kind, error_kind, response_kind
 from twintrace.judge.checks.trail import Trail
 from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
@@ -20,7 +19,16 @@ def no_errors(trail: Trail) -> Findings:
         if _HARMLESS.search(data["message"]) or data.get("blocked") or _echoes(data, thrown):
             continue
         drawing = marked(context=[("what set it off", trail.box_acted_on(data["cause"]))], caption=data["message"])
-        yield Breach(error, _subject(data, trail.place_of(data["cause"])), _describe(data), drawing)
+        place = trail.place_of(data["cause"])
+        subject, former = _subject(data, place), f"{coarse_kind(data['message'])} from {place}"
+        yield Breach(
+            error,
+            subject,
+            _describe(data),
+            drawing,
+            doubtful=data.get("doubtful", False),
+            former_subject=former if _kind(data) == "thrown" and former != subject else None,
+        )
     if trail.acts:
         yield None
 
