@@ -127,3 +127,12 @@ def test_an_animation_that_is_cut_short_is_over_and_a_shadow_root_keeps_its_own(
     await pause(200); log.push(document.body.getAnimations({ subtree: true }).length);
     animation.effect.updateTiming({ duration: 100 }); log.push(animation.playState)""")
     assert each_browser.play(html, GO).log == [0, "finished"]
+
+
+def test_an_animation_is_ready_before_it_moves(each_browser):
+    html = on_click("""for (let n = 0; n < 6; n++) {
+      await pause(n); const animation = $("button").animate({ opacity: 0 }, 40);
+      await animation.ready; log.push(animation.currentTime); await animation.finished;
+    }""")
+    played = each_browser.play(html, GO)
+    assert (played.log, played.recording.escaped) == ([0] * 6, [])

@@ -2,6 +2,8 @@
 //
 // An animation is held by setting its real playback rate to 0, and is then moved by hand. Unlike `pause()`,
 // that leaves `playState` and `animation-play-state` to the page. The page is shown the rate that it set.
+import { beginLateChore } from "./chores";
+import { drawUntil } from "./frames";
 import { listen, type Realm, requestRealFrame, wrap, wrapProperty } from "./natives";
 import { onChange, onRoot, roots } from "./roots";
 import { escaped, page, run, settings } from "./run";
@@ -24,6 +26,7 @@ const shadowAnimations = ShadowRoot.prototype.getAnimations;
 
 const holds = new Map<Animation, Hold>();
 const seen = new WeakSet<Animation>();
+const awaited = new WeakSet<Promise<unknown>>();
 let stepEnd = Number.NEGATIVE_INFINITY;
 let guarding = false;
 
@@ -155,6 +158,15 @@ function listDelayedToo(owner: object, belongs: (self: Node, effect: KeyframeEff
   });
 }
 
+/** How many frames the browser takes to get an animation ready depends on real time, so they take no time. */
+function awaitReady(animation: Animation, ready: Promise<unknown>): void {
+  if (!animation.pending || !holds.has(animation) || awaited.has(ready)) return;
+  awaited.add(ready);
+  drawUntil(ready);
+  const end = beginLateChore("animation");
+  Promise.allSettled([ready]).then(() => end());
+}
+
 export function holdAnimations(realm: Realm): void {
   const animations = realm.Animation.prototype;
   wrap(realm.Element.prototype, "animate", (call, _, args) => {
@@ -184,6 +196,12 @@ export function holdAnimations(realm: Realm): void {
   });
   const setUnheld = <Value>(animation: Animation, value: Value, set: (value: Value) => void) =>
     unheld(animation, () => set(value));
+  wrapProperty<Animation, Promise<unknown>>(animations, "ready", {
+    get: (animation, get) => {
+      awaitReady(animation, get());
+      return get();
+    },
+  });
   wrapProperty(animations, "effect", { set: setUnheld });
   wrapProperty(animations, "currentTime", { set: setUnheld });
   wrapProperty(animations, "playbackRate", { get: (self, get) => holds.get(self)?.rate ?? get(), set: setUnheld });

@@ -84,7 +84,7 @@ export function layoutChanged(): boolean {
   return hovered !== before[0] || observedLayout !== before[1];
 }
 
-function drawUntil(done: Promise<unknown>): void {
+export function drawUntil(done: Promise<unknown>): void {
   page.needsDrawing++;
   page.needsFrame = true;
   const stop = () => page.needsDrawing--;

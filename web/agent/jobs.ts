@@ -197,6 +197,9 @@ export function holdBodies(host: JobHost): void {
 export function holdFileReaders({ realm, begin, listen }: JobHost): void {
   const reads = new WeakMap<FileReader, { events: Map<string, Event>; end: EndJob }>();
 
+  /** The browser may have been done before the page, which had not been told, called the read off. */
+  const aborted = new WeakSet<FileReader>();
+
   /** Each event has a turn of its own, so that the page's microtasks run between them. */
   function announce(reader: FileReader, events: Map<string, Event>): void {
     const [event] = events.values();
@@ -225,6 +228,7 @@ export function holdFileReaders({ realm, begin, listen }: JobHost): void {
     wrap(prototype, name, (call, reader, args) => {
       if (reads.has(reader)) throw new realm.DOMException("The reader is busy.", "InvalidStateError");
       call(...args);
+      aborted.delete(reader);
       reads.set(reader, { events: new Map(), end: begin("slow-request") });
     });
   }
@@ -233,6 +237,7 @@ export function holdFileReaders({ realm, begin, listen }: JobHost): void {
     reads.delete(reader);
     call();
     if (!read) return;
+    aborted.add(reader);
     read.end();
     reader.dispatchEvent(new realm.ProgressEvent("abort"));
     if (!reads.has(reader)) reader.dispatchEvent(new realm.ProgressEvent("loadend"));
@@ -240,7 +245,9 @@ export function holdFileReaders({ realm, begin, listen }: JobHost): void {
   wrapProperty<FileReader, number>(prototype, "readyState", {
     get: (reader, get) => (reads.has(reader) ? reader.LOADING : get()),
   });
-  wrapProperty<FileReader, unknown>(prototype, "result", { get: (reader, get) => (reads.has(reader) ? null : get()) });
+  wrapProperty<FileReader, unknown>(prototype, "result", {
+    get: (reader, get) => (reads.has(reader) || aborted.has(reader) ? null : get()),
+  });
 }
 
 /** A lock may be held until the clock moves on, so a request is awaited only until the browser has it in its queue. */
