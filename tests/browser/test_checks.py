@@ -85,6 +85,18 @@ RESTLESS = {
     "a spinner that a click starts": """<p id="spin">/</p><script>
       const turn = () => $("#spin").animate({ translate: ["0", "90px"] }, 500).onfinish = turn;
       addEventListener("click", turn, { once: true })</script>""",
+    "slides that CSS turns": """<style>.in { animation: in 700ms } @keyframes in { from { opacity: 0 } }</style>
+      <section><div role="tablist"><b role="tab" aria-controls="s0">1</b><b role="tab" aria-controls="s1">2</b></div>
+      <div id="s0">First</div><div id="s1">Second</div></section><script>
+      let at = 0;
+      function turn() {
+        at ^= 1;
+        for (const n of [0, 1]) {
+          Object.assign($("#s" + n), { hidden: n !== at, className: n === at ? "in" : "" });
+          $(`[aria-controls=s${n}]`).ariaSelected = n === at;
+        }
+      }
+      turn(); $("section").onanimationend = turn</script>""",
     "a carousel": """<div style="overflow: hidden; width: 200px"><div id="slide">Slide 0</div></div><script>
       let shown = 0;
       function turn() { $("#slide").textContent = "Slide " + ++shown % 3; $("#slide").animate({ translate: ["200px", "0"] }, 1000) }

@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import BUILT, act, slow_server, wait_for, witness
+from support import BUILT, act, point, slow_server, wait_for, witness
 
 from twintrace.api import exploring as api
 
@@ -285,3 +285,13 @@ def test_old_errors_cost_the_baseline_few_visits(twintrace):
 def test_a_harmless_change_gives_no_finding(twintrace, harmless):
     builds = ["--baseline", (BUILT / harmless).with_name("correct"), "--candidate", BUILT / harmless]
     assert twintrace("explore", *builds, "--sessions", 30).out.startswith("PASS: No finding")
+
+
+def test_the_reducer_drops_what_follows_a_touch_failure_but_for_the_cancel(twintrace):
+    html = """<div style="height: 99px; touch-action: none" onpointerup="if (event.pointerType === 'touch') null.name">Pad</div>"""
+    down = [act(0, "pointerDown", point=point(20, 20)), act(50, "pointerUp")]
+    padding = [act(at, "press", key="F2") for at in range(100, 1000, 100)]
+    cancel = [act(1000, "pointerDown", point=point(20, 400)), act(1050, "pointerCancel")]
+    twintrace.write("s.json", {"actions": down + padding + cancel})
+    twintrace("run", "s.json", "--candidate", twintrace.page("new", html), "--no-screenshots")
+    assert "From 13 actions to 4" in twintrace("reduce", ".trace/s", "--max-attempts", 4, "--reproduction-runs", 1).out

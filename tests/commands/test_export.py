@@ -53,6 +53,15 @@ def test_exported_tests_fail_on_the_broken_build_and_pass_on_the_good_one(twintr
     routed["network"] = {"routes": [{"url": "/api/a b", "method": "get", "json": {"n": 7}}]}
     routed["requirements"] = [{"kind": "expression", "js": "String(log) === '7,fr-FR'"}]
     saved_run(twintrace, "routed", routed, *builds["routed"])
+    race = """<button id="open" onclick="const mine = ++state.count; $('p').textContent = '…' + mine;
+      setTimeout(() => $('p').textContent = %s, 900 / mine ** 2)">Open</button><p>-</p>
+      <input onfocus="$('p').textContent === '2' && $('#open').focus()"><script>state.count = 0</script>"""
+    builds["parted"] = [twintrace.folder / name for name in ("latest", "overwritten")]
+    for folder, value in zip(builds["parted"], ("state.count", "mine"), strict=True):
+        twintrace.page(folder.name, race % value)
+    # The last action lands elsewhere when the others wait, so the race is judged by the first part alone.
+    parted = [act(0, "activate", "#open"), act(150, "activate", "#open"), act(2000, "press", "input", key="F2")]
+    saved_run(twintrace, "parted", {"actions": parted}, *builds["parted"])
     specs = twintrace.folder / "specs"
     for name in builds:
         api.export(twintrace.folder / name, "playwright", specs / f"{name}.spec.ts")

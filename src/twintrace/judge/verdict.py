@@ -51,6 +51,12 @@ def compare(
     notes = [note_doubtful(each) for each in by_novelty[Novelty.TOLERATED] if each.doubtful]
     crash = next((each for each in introduced if baseline and may_explain_stop(each, candidate)), None)
 
+    concluded: dict[Side, Judgement] = {}
+    if baseline:
+        tolerated = [each for each in baseline.advisories if each not in resolved + vanished]
+        concluded["baseline"] = _concluded(baseline, tolerated)
+    concluded["candidate"] = _concluded(candidate, by_novelty[Novelty.TOLERATED])
+
     verdict: Verdict
     if baseline and baseline.invalid:
         verdict, sentence = "invalid", _stopped("The baseline", baseline.invalid, scenario)
@@ -81,13 +87,9 @@ def compare(
         kinds = listed(dict.fromkeys(result.kind for result in candidate.stated))
         verdict, sentence = "invalid", f"No requirement was exercised: the actions gave {kinds} nothing to judge."
     else:
-        verdict, sentence = "pass", _reached(scenario, candidate)
+        verdict, sentence = "pass", _reached(scenario, concluded["candidate"])
     if not EXIT_CODES[verdict]:
         sentence = " ".join([sentence, *_not_judged(candidate)])
-    concluded: dict[Side, Judgement] = {"candidate": _concluded(candidate, by_novelty[Novelty.TOLERATED])}
-    if baseline:
-        tolerated = [each for each in baseline.advisories if each not in resolved + vanished]
-        concluded = {"baseline": _concluded(baseline, tolerated), "candidate": concluded["candidate"]}
     return Comparison(
         verdict=verdict,
         sentence=one_line(sentence),

@@ -120,7 +120,8 @@ class Trail:
         """What to say, for a check that judges only a settled page, if it never saw where the last action led."""
         ends = [stop for stop in self.stops if stop.done == len(self.acts)]
         if self.is_complete and not any(stop.page.settled for stop in ends):
-            yield NotJudged("the page never settled after the last action", in_doubt=True)
+            # In real time the page is watched too briefly to tell every harmless loop from work that is stuck.
+            yield NotJudged("the page never settled after the last action", in_doubt=not self.in_real_time)
 
     def steady_view(self, stop: Stop) -> str:
         """How the page looked at a stop, but for what keeps changing by itself. Its dialogs and menus always count."""
