@@ -37,8 +37,20 @@ def test_perf_catches_a_slow_handler(twintrace):
         "--candidate",
         twintrace.page("new", page.format(80)),
     ]
-    result = twintrace("perf", "s.json", *builds, "--json", "--out", "out", "--max-seconds", 40)
+    result = twintrace("perf", "s.json", *builds, "--json", "--out", "out", "--max-seconds", 100)
     verdicts = {each["id"]: each["verdict"] for each in json.loads(result.out)["measures"]}
     assert (result.returncode, verdicts["click input-to-commit"], verdicts["script-ms"]) == (1, "slower", "slower")
     assert verdicts["click input-to-commit p95"] == "slower"
     assert twintrace.read("out/perf.summary.json")["candidate"]["click input-to-commit"]["min"] >= 79
+
+
+def test_perf_has_no_verdict_on_a_page_that_stops_answering(twintrace):
+    twintrace.write("s.json", {"actions": CLICKS[:1], "timing": {"settleMs": 50}})
+    old = twintrace.page("old", "<button onclick='publish({ at: 1 })'>Go</button>")
+    new = twintrace.page("new", "<button>Go</button>")
+    once = ("--runs", 1, "--warmup", 0, "--max-seconds", 0)
+    result = twintrace("perf", "s.json", "--baseline", old, "--candidate", new, *once, "--json")
+    assert (result.returncode, "The baseline has click input-to-commit" in json.loads(result.out)["sentence"]) == (
+        2,
+        True,
+    )

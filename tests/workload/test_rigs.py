@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import wait_for
+from support import free_port, wait_for
 
 LAB = ("shop", "boot", "--rig", "lab")
 WORKLOAD = {"path": "${components.shop.path}/traces/boot.trace.sh"}
@@ -131,5 +131,7 @@ def test_installing_from_git(shop):
     shop.commit()
     source = f"file://{shop.folder}//pack"
     assert "give --all, or --id with one of a, b" in shop("rig", "install", source).out
+    refused = shop("rig", "install", f"http://ann:hunter2222@127.0.0.1:{free_port()}/rigs", no_proxy="*")
+    assert (refused.returncode, "hunter2222" in refused.out + refused.err) == (20, False)
     assert shop("rig", "install", source, "--all").returncode == 0
     assert [rig["description"] for rig in json.loads(shop("rig", "list").out)["data"]["rigs"]] == ["a", "b"]

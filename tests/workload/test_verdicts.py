@@ -48,6 +48,20 @@ def test_a_span_that_repeats_is_a_distribution_in_pairs(shop, after, slower):
     assert (data["focus_regression_count"], data["spans"][0]["median_delta_ms"]) == (1, 0)
 
 
+def test_a_slow_quarter_of_the_runs_fails_in_pairs_and_in_saved_series(shop):
+    shop.timed(script="(tail -n +2 ms; head -1 ms) > next; mv next ms")
+    for name, last in (("a", 100), ("b", 1500)):
+        shop.write("ms", f"100\n100\n100\n{last}\n")
+        shop.commit()
+        shop.trace(*BOOT, "--repeat", 12, "--output", f"../{name}.json")
+    code, data = shop.trace("compare", *BOOT, *REFS, "--measure", "none", "--junit", "../junit.xml")
+    assert (code, data["paired"][0]["median_ratio"]) == (1, 1)
+    assert data["reasons"][0].startswith("`it` is slower: the candidate was over 5 times worse in 10 of 39 pairs")
+    assert "over 5 times worse" in (shop.folder / "../junit.xml").read_text()
+    code, data = shop.trace("compare", "../a.json", "../b.json")
+    assert (code, data["reasons"]) == (1, ["`it` is slower: 3 runs took far longer than any before"])
+
+
 def test_requests_that_no_longer_end_fail_a_comparison(shop):
     timeline = [{"t_ms": time, "source": "s", "event": name} for time, name in ((0, "a"), (10, "b"), (20, "a"))]
     code, data = compare(shop, ([10, 10], {}), ([], {"timeline": timeline}))
