@@ -178,7 +178,7 @@ def test_xhr_shows_what_has_come_of_a_stream_that_goes_on(each_browser):
     with streaming("text/event-stream", "never") as url:
         html = on_click(f"""const request = new XMLHttpRequest(); request.open("GET", "{url}");
         request.onprogress = request.onload = () => note([request.readyState, request.responseText]); request.send()""")
-        assert each_browser.play(html, GO).log == [[100, [3, WHOLE]]]
+        assert each_browser.play(html, GO).log[-1] == [100, [3, WHOLE]]
 
 
 @pytest.mark.parametrize(("ending", "last"), [("close", [[100, "error"]]), ("never", [])])

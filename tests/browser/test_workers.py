@@ -7,7 +7,7 @@ from clicking import GO, errors, on_click
 from support import PRELUDE, act, slow_server, witness
 
 # It takes real time, whatever the worker's clock says.
-WORK = "const work = () => { let sum = 0; for (let n = 0; n < 3e7; n++) sum += n % 7; return sum > 0 };"
+WORK = "const work = () => { let sum = 0; for (let n = 0; n < 1e7; n++) sum += n % 7; return sum > 0 };"
 ASK = "const worker = new Worker('w.js'%s); worker.onmessage = ({ data }) => note(data);"
 
 

@@ -56,6 +56,8 @@ export interface Report {
   serial: number;
   /** The messages that it has sent since its last report, less those that it has handled. */
   balance: number;
+  /** How many messages it has handled in all. */
+  handled: number;
   errors: WorkerError[];
   nextTimer?: { due: number; isBackground: boolean };
   /** It may answer after an `import()`, of which nothing can be seen. */
@@ -237,7 +239,7 @@ function enterWorker(start: Start): () => void {
   const clock = { time: 0, skew: 0, nesting: 0 };
   const inbox: (() => void)[] = [];
   const jobs = new Set<{ ended: Promise<(() => void) | undefined> }>();
-  const status = { balance: 0, mayImport: false, escapes: false, state: "running" as Report["state"] };
+  const status = { balance: 0, handled: 0, mayImport: false, escapes: false, state: "running" as Report["state"] };
   let tick: Tick = { serial: 0, time: 0, isLoose: false };
   let [isWorking, isDisturbed] = [false, false];
   let stopWaiting = () => {};
@@ -290,6 +292,7 @@ function enterWorker(start: Start): () => void {
     const deliver = tick.serial > 0 ? inbox.shift() : undefined;
     if (!deliver) return false;
     status.balance--;
+    status.handled++;
     if (status.state === "running") deliver();
     return true;
   }

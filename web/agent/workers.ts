@@ -42,6 +42,7 @@ class HeldWorker implements Peer {
   state: Report["state"] | "starting" = "starting";
   /** The messages to and from it that are on their way. Those between two workers count for one and against the other. */
   balance = 0;
+  handled = 0;
   inbox: { target: EventTarget; event: Event }[] = [];
   errors: WorkerError[] = [];
   /** It may answer from work that it cannot see itself. */
@@ -148,8 +149,8 @@ class HeldWorker implements Peer {
     for (const { target, event } of this.inbox.splice(0)) if (workers.has(this)) target.dispatchEvent(event);
   }
 
-  private takeReport({ serial, balance, errors, nextTimer, mayImport, escapes, state }: Report): void {
-    Object.assign(this, { state, mayAnswerLate: mayImport || escapes });
+  private takeReport({ serial, balance, handled, errors, nextTimer, mayImport, escapes, state }: Report): void {
+    Object.assign(this, { state, handled, mayAnswerLate: mayImport || escapes });
     this.serials.done = serial;
     this.balance += balance;
     this.errors.push(...errors);
@@ -313,21 +314,25 @@ async function awaitRest(): Promise<void> {
   const deadline = new Deadline("job", "workers");
   const awaited = () => [...workers].filter(({ isLoose, state }) => !isLoose && state !== "failed");
   const inTransit = () => awaited().reduce((sum, { balance }) => sum + balance, 0);
+  const handled = () => awaited().reduce((sum, worker) => sum + worker.handled, 0);
   await awaitReports(deadline);
   for (const worker of workers) if (worker.isStirred) worker.tick();
   await awaitReports(deadline);
 
-  const [since, transit] = [realNow(), new Deadline("sequel", "a message to a worker")];
+  const [since, transit] = [realNow(), new Deadline("answer", "a message to a worker")];
   while (inTransit() > 0 && !page.leaving) {
     // The rest may be on a port that the page has yet to be given, or on one that nobody will ever start.
     if (realNow() - since > TRANSIT_MS && awaited().some(({ hasNews }) => hasNews)) return;
     if (!transit.leftMs()) {
       transit.noteTimeout();
+      escaped("worker");
       break;
     }
     if (await waitWhile(() => inTransit() > 0, 1)) break;
+    const before = handled();
     for (const worker of awaited()) worker.tick();
     await awaitReports(new Deadline("job", "workers"));
+    if (handled() !== before) transit.noteActivity();
   }
   for (const worker of workers) worker.balance = 0;
 }
