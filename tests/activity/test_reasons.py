@@ -38,6 +38,20 @@ def test_a_trace(twintrace, script, reason):
     assert (said.endswith(reason), "  no database\n" in logs) == (True, True), said
 
 
+def test_a_trace_that_is_only_slower(twintrace):
+    script = 'echo s.a >> "$TWINTRACE_EVENTS"; sleep {}; echo s.b >> "$TWINTRACE_EVENTS"'
+    for name, seconds in (("shop", 0), ("slow", 0.5)):
+        twintrace.write(f"{name}/traces/boot.trace.sh", script.format(seconds))
+    span = ("--span", "it:s.a:s.b")
+    sides = ("--baseline-target", "shop", "--candidate", "slow", "--repeat", 10, "--measure", "none")
+    assert twintrace("trace", "compare", "shop", "boot", *span, *sides).returncode == 1
+    assert latest_row(twintrace)[0].startswith("`it` is slower")
+    twintrace("trace", "shop", "boot", *span, "--baseline")
+    twintrace.write("shop/traces/boot.trace.sh", script.format(1))
+    assert twintrace("trace", "shop", "boot", *span).returncode == 1
+    assert latest_row(twintrace)[0].startswith("`it` ")
+
+
 def test_a_build_that_broke(twintrace):
     Repository(twintrace.folder).commit({"s.json": '{"actions": [{"at": 0, "type": "back"}]}'})
     twintrace("run", "s.json", "--candidate", "git:.", "--output-dir", "dist", "--build-command", "seq 41 42; exit 7")

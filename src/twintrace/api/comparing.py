@@ -102,7 +102,7 @@ def saved_comparison(paired: Paired, request: Request, paths: tuple[Path, Path])
 def _conclude(runner: Series, folder: Path, result: Comparison, paired: Paired, more: Json) -> Comparison:
     write_files(folder, {"compare.json": result} | more)
     write_atomically(folder / "summary.md", render_comparison(result, paired.sides).encode())
-    runner.record.conclude(result.exit_code, out=str(folder.absolute()))
+    runner.record.conclude(result.exit_code, out=str(folder.absolute()), sentence="; ".join(result.reasons))
     return result
 
 

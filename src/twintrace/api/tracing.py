@@ -40,6 +40,11 @@ def planned(request: Request, *, needs_scenario: bool = True) -> Plan:
     return make_plan(request, needs_scenario=needs_scenario)
 
 
+def _worse(comparison: Json | None) -> str:
+    """How a run is worse than its saved baseline, if it is."""
+    return "; ".join(comparison["reasons"]) if comparison and comparison["regression"] else ""
+
+
 def trace(request: Request) -> RunOutput:
     plan = planned(request)
     baseline, evidence = Baseline(plan), checkout_evidence(plan)
@@ -52,7 +57,7 @@ def trace(request: Request) -> RunOutput:
         if comparison and comparison["regression"]:
             output.passed, output.exit_code = False, 1
         runner.record.git_sha = evidence["checks"][0].get("sha")
-        runner.record.conclude(2 if output.status == "error" else min(output.exit_code, 1))
+        runner.record.conclude(2 if output.status == "error" else min(output.exit_code, 1), sentence=_worse(comparison))
     return output
 
 
@@ -119,7 +124,7 @@ def trace_repeatedly(request: Request, progress: Progress = quietly) -> Aggregat
         result.overlays, result.baseline_comparison, result.hints = applied, comparison, [*done[-1].hints, *hints]
         if comparison and comparison["regression"]:
             result.passed, result.status, result.exit_code = False, "fail", 1
-        runner.record.conclude(result.exit_code or 0)
+        runner.record.conclude(result.exit_code or 0, sentence=_worse(comparison))
     return result
 
 
