@@ -80,3 +80,9 @@ def test_an_old_error_that_spared_the_baseline_once_is_not_new_unless_a_write_ma
         sometimes = f"{start} fetch('{url}', {{method: '{method}'}}).then(r => r.json()).then(bad => bad && missing())"
         always = f"{start} Promise.resolve().then(() => missing())"
         assert run(twintrace, on_click(always), on_click(sometimes), "--allow-writes").returncode == exit_code
+
+
+def test_a_malformed_span_is_no_pass(twintrace):
+    result = run(twintrace, on_click(""), None, "--span", "it:action.start[index]:action.end")
+    assert (result.returncode, "it: invalid span endpoint selector" in result.out + result.err) == (2, True)
+    assert run(twintrace, on_click(""), None, "--span", "it:action.start:action.end").returncode == 0

@@ -44,7 +44,7 @@ def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
         sides = ((side, judgement.spans[place]) for side, judgement in comparison.judgements.items())
         echo(
             f"Span {span.id}: "
-            + ", ".join(f"{side} {each.message or f'{each.duration_ms:g} ms'}" for side, each in sides)
+            + ", ".join(f"{side} {each.message or f'{each.typical_ms:g} ms'}" for side, each in sides)
         )
     if escaped:
         echo(f"Escaped the clock: {', '.join(escaped)}")

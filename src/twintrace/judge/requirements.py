@@ -8,7 +8,7 @@ from typing import Any
 from twintrace.core.assertions import AssertionResult
 from twintrace.core.display import one_line
 from twintrace.core.selectors import Index
-from twintrace.core.spans import measure_spans
+from twintrace.core.spans import find_slip, measure_spans
 from twintrace.judge import focus, geometry, state, structure
 from twintrace.judge.checks import CHECKS, enabled_checks
 from twintrace.judge.checks.trail import Trail
@@ -57,6 +57,9 @@ def judge(scenario: Scenario, recording: Recording) -> Judgement:
     unjudgeable = unjudgeable or next(
         (Interruption(reason=f"{each.id}: {each.message}") for each in assertions if each.status == "error"), None
     )
+    for span in scenario.span_definitions:
+        if slip := find_slip(timed, span):
+            unjudgeable = unjudgeable or Interruption(reason=f"{span.id}: {slip}")
     trail = Trail.of(scenario, recording)
     results: list[RequirementResult] = []
     violations: list[Violation] = []

@@ -69,7 +69,7 @@ def _case(name: CaseName, case: Case, manifest: Manifest, pictures: dict[str, in
         requirements=list(_requirements(case, len(stops))),
         lanes=lanes(histories),
         spans=[
-            Fact(name=f"{span.id}, {side}", value=span.message or f"{span.duration_ms:g} ms")
+            Fact(name=f"{span.id}, {side}", value=span.message or f"{span.typical_ms:g} ms")
             for side, judgement in comparison.judgements.items()
             for span in judgement.spans
         ],

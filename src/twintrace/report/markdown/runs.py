@@ -65,7 +65,7 @@ def run_sections(run: SavedRun) -> list[list[str]]:
         for each in standings(case)
     )
     spans = (
-        [code(sides[0].id), *(text(span.message) if span.message else ms(span.duration_ms) for span in sides)]
+        [code(sides[0].id), *(text(span.message) if span.message else ms(span.typical_ms) for span in sides)]
         for sides in zip(*(judgement.spans for judgement in comparison.judgements.values()), strict=True)
     )
     builds = [side.title() for side in comparison.judgements]
