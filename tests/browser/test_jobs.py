@@ -280,6 +280,8 @@ def test_real_time_does_not_bring_a_refresh_forward(each_browser):
     ],
 )
 def test_a_scripts_navigation_takes_no_time(each_browser, script):
+    if each_browser.name == "webkit" and "form" not in script:
+        pytest.skip("Without the Navigation API, nothing tells the agent at once that such a navigation has begun.")
     html = '<form action="end.html"></form><a href="end.html"></a>' + on_click(f"await pause(50); {script}")
     played = each_browser.play(html, GO, act(200, "activate", {"text": "Arrived"}), files=ARRIVED)
     assert (played.log, played.events("page.loaded")[-1].t_ms) == ([""], 150)
