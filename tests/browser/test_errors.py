@@ -1,28 +1,15 @@
 """What counts as an error on each engine, what a blocked request excuses, and what keeps a page from being tested."""
 
 import re
-from functools import partial
 
 import pytest
-from support import Browser, act, free_port, scenario_of, wait_for
+from support import act, free_port, scenario_of, wait_for
 
-from twintrace.browser.engines.launch import launcher
 from twintrace.browser.login import Login
 from twintrace.judge.obstacles import explain_untested
-from twintrace.model.errors import InvalidError
 
 GO = act(0, "activate", "#go")
 BLOCKED = "http://127.0.0.2:8123"
-
-
-@pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
-def browser(request, tmp_path_factory):
-    try:
-        launcher(request.param, "controlled")
-    except InvalidError as error:
-        pytest.skip(str(error))
-    with Browser(partial(launcher, request.param), tmp_path_factory.mktemp("pages")) as opened:
-        yield opened
 
 
 def on_click(script, before=""):
@@ -83,13 +70,13 @@ BROKEN = {
 
 
 @pytest.mark.parametrize(("html", "files", "sentence"), BROKEN.values(), ids=BROKEN)
-def test_each_kind_of_error_is_one_finding(browser, html, files, sentence):
-    assert errors(browser.play(html, GO, files=files, checks=True)) == [sentence]
+def test_each_kind_of_error_is_one_finding(each_browser, html, files, sentence):
+    assert errors(each_browser.play(html, GO, files=files, checks=True)) == [sentence]
 
 
-def test_errors_are_seen_in_real_time_too(browser):
+def test_errors_are_seen_in_real_time_too(each_browser):
     html = on_click("fetch('data.json'); console.error('no')", "<script src=app.js></script>")
-    played = browser.play(html, GO, checks=True, timing={"mode": "wall", "settleMs": 1500})
+    played = each_browser.play(html, GO, checks=True, timing={"mode": "wall", "settleMs": 1500})
     assert errors(played) == [
         "the script /app.js answered 404.",
         "the page logged an error: no.",
@@ -118,33 +105,33 @@ SOUND = {
 
 
 @pytest.mark.parametrize("html", SOUND.values(), ids=SOUND)
-def test_what_is_no_fault_of_the_page_is_no_finding(browser, html):
-    assert errors(browser.play(html, GO, checks=True)) == []
+def test_what_is_no_fault_of_the_page_is_no_finding(each_browser, html):
+    assert errors(each_browser.play(html, GO, checks=True)) == []
 
 
-def test_a_blocked_request_excuses_only_what_it_caused(browser):
+def test_a_blocked_request_excuses_only_what_it_caused(each_browser):
     image = f"<img src={BLOCKED}/pixel.gif alt=''>"
     down = f"await fetch('http://127.0.0.1:{free_port()}/orders')"
     after_it = f"await fetch('{BLOCKED}/a').catch(() => {{}}); null.name"
     for script in (down, after_it, "throw new Error('Network Error')"):
-        assert len(errors(browser.play(on_click(script, image), GO, checks=True))) == 1, script
+        assert len(errors(each_browser.play(on_click(script, image), GO, checks=True))) == 1, script
 
 
-def test_a_sound_tab_leaves_the_page_as_it_was(browser):
+def test_a_sound_tab_leaves_the_page_as_it_was(each_browser):
     html = "<a id=go href=tab.html target=_blank>Go</a><input id=name>"
     typing = act(100, "type", "#name", text="Ann")
-    played = browser.play(html, GO, typing, files={"tab.html": "<script>alert(1)</script>"}, checks=True)
+    played = each_browser.play(html, GO, typing, files={"tab.html": "<script>alert(1)</script>"}, checks=True)
     assert (errors(played), played.read("$('#name').value")) == ([], "Ann")
 
 
-def test_the_first_document_must_not_be_an_error(browser):
-    played = browser.play("", GO, path="/no.html", checks=True)
+def test_the_first_document_must_not_be_an_error(each_browser):
+    played = each_browser.play("", GO, path="/no.html", checks=True)
     assert played.stopped.endswith("/no.html answered 404")
     assert [each.requirement for each in played.judgement.violations] == ["no-errors"]
 
 
-def test_a_page_that_logs_without_end_does_not_flood_the_recording(browser):
-    played = browser.play(on_click("for (let n = 0; n < 5000; n++) console.error('row', n)"), GO, checks=True)
+def test_a_page_that_logs_without_end_does_not_flood_the_recording(each_browser):
+    played = each_browser.play(on_click("for (let n = 0; n < 5000; n++) console.error('row', n)"), GO, checks=True)
     assert (len(played.events("page.error")), len(errors(played))) == (100, 1)
 
 
@@ -159,8 +146,8 @@ ADVICE = "which twintrace blocked; --allow-host 127.0.0.2 permits it"
         (f"<script type=module>import '{BLOCKED}/lit.js'</script><button id=go>Go</button>", "a module did not run"),
     ],
 )
-def test_a_page_that_needs_a_blocked_script_gets_no_verdict(browser, html, reason):
-    invalid = browser.play(html, GO, checks=True).recording.invalid
+def test_a_page_that_needs_a_blocked_script_gets_no_verdict(each_browser, html, reason):
+    invalid = each_browser.play(html, GO, checks=True).recording.invalid
     assert (invalid.whole_run, invalid.reason[: len(reason)], invalid.reason[-len(ADVICE) :]) == (True, reason, ADVICE)
 
 
@@ -169,32 +156,32 @@ def untested(played, **fields):
     return explain_untested(scenario_of(actions=[GO], **fields), [played.recording])
 
 
-def test_a_page_that_is_dead_without_a_blocked_script_does_not_pass(browser):
+def test_a_page_that_is_dead_without_a_blocked_script_does_not_pass(each_browser):
     needed, optional = (f"<script {how} src={BLOCKED}/x.js></script>" for how in ("defer", "async"))
     alive = "go.textContent = 'Done'"
-    assert untested(browser.play(on_click("", needed), GO, checks=True)).startswith("no action had any effect")
+    assert untested(each_browser.play(on_click("", needed), GO, checks=True)).startswith("no action had any effect")
     crash = f"{needed}<script>window.Lib.start()</script>"
-    assert untested(browser.play(on_click(alive, crash), GO, checks=True)).startswith("the page met TypeError")
-    assert untested(browser.play(on_click(alive, needed), GO, checks=True)) is None
-    assert untested(browser.play(on_click("", optional), GO, checks=True)) is None
+    assert untested(each_browser.play(on_click(alive, crash), GO, checks=True)).startswith("the page met TypeError")
+    assert untested(each_browser.play(on_click(alive, needed), GO, checks=True)) is None
+    assert untested(each_browser.play(on_click("", optional), GO, checks=True)) is None
 
 
-def test_a_login_that_the_page_refuses_does_not_pass(browser):
+def test_a_login_that_the_page_refuses_does_not_pass(each_browser):
     job = {"reach": {"login": Login((), {"token": "0123456789abcdef"}, {})}}
     form = "<input type=email><input type=password><button id=go>Sign in</button>"
-    assert "asks the user to sign in" in untested(browser.play(form, GO, job=job))
-    assert untested(browser.play(form, GO, job=job), path="/login") is None
-    assert untested(browser.play(form, GO)) is None
-    assert untested(browser.play("<input type=password><button id=go>Delete</button>", GO, job=job)) is None
-    away = browser.play("<script>location = 'sign-in.html'</script>", GO, files={"sign-in.html": "Hello"}, job=job)
+    assert "asks the user to sign in" in untested(each_browser.play(form, GO, job=job))
+    assert untested(each_browser.play(form, GO, job=job), path="/login") is None
+    assert untested(each_browser.play(form, GO)) is None
+    assert untested(each_browser.play("<input type=password><button id=go>Delete</button>", GO, job=job)) is None
+    away = each_browser.play("<script>location = 'sign-in.html'</script>", GO, files={"sign-in.html": "Hello"}, job=job)
     assert away.stopped.endswith("log in again and give the new file to --storage-state")
 
 
-def test_a_copy_button_works_and_the_next_replay_finds_the_clipboard_empty(browser):
+def test_a_copy_button_works_and_the_next_replay_finds_the_clipboard_empty(each_browser):
     read = "log.push(await navigator.clipboard.readText())"
-    copied = browser.play(on_click(f"await navigator.clipboard.writeText('x'); {read}"), GO, checks=True)
+    copied = each_browser.play(on_click(f"await navigator.clipboard.writeText('x'); {read}"), GO, checks=True)
     assert (errors(copied), wait_for(lambda: copied.log)) == ([], ["x"])
-    assert browser.play(on_click(read), GO).log == [""]
+    assert each_browser.play(on_click(read), GO).log == [""]
 
 
 @pytest.mark.parametrize(
@@ -206,6 +193,6 @@ def test_a_copy_button_works_and_the_next_replay_finds_the_clipboard_empty(brows
         on_click("print()"),
     ],
 )
-def test_no_dialog_of_the_browser_takes_the_keys_that_follow(browser, html):
+def test_no_dialog_of_the_browser_takes_the_keys_that_follow(each_browser, html):
     watching = "<input id=who><script>onkeyup = (event) => log.push(event.key)</script>"
-    assert browser.play(html + watching, GO, act(400, "type", "#who", text="ann")).log == ["a", "n", "n"]
+    assert each_browser.play(html + watching, GO, act(400, "type", "#who", text="ann")).log == ["a", "n", "n"]
