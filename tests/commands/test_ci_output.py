@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support import act
 
-GOOD = "<button>Save</button><script>new Worker('data:text/javascript,')</script>"
+GOOD = "<button>Save</button><script>crypto.randomUUID()</script>"
 BROKEN = "<button onclick=\"throw new Error('@team <img src=x> #12 \\x01')\">Save</button>"
 SAVE = {"role": "button", "name": "Save"}
 SCENARIO = {
@@ -44,7 +44,7 @@ def test_a_regression(twintrace):
     assert '| 2 | 100ms | activate button "Save" |' in done.out
     assert "F2" not in done.out
     assert "| no-errors (built in) | held | **broken** |" in done.out
-    assert "## Escaped the clock\n\n- `worker`" in done.out
+    assert "## Escaped the clock\n\n- `crypto-random`" in done.out
     assert "twintrace run save.json --baseline old --candidate new" in done.out
 
 
