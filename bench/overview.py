@@ -12,9 +12,9 @@ from measure import Row, twintrace
 from tracing import component
 from workloads import EMIT, PASSED
 
-from twintrace.host import records
-from twintrace.host.owners import owning
 from twintrace.model.records import TASK_SCHEMA, Record
+from twintrace.store import database
+from twintrace.system.owners import owning
 
 RECORDS = 100_000
 GIVEN = f"{RECORDS:,} records"
@@ -26,7 +26,7 @@ with sqlite3.connect(sys.argv[1]) as store:
 def fill(alive: str) -> None:
     """Mostly runs, with jobs and tasks. One in a thousand was killed, and a few are running."""
     random = Random(1)
-    with records.writing() as store:
+    with database.writing() as store:
         for number in range(RECORDS):
             source = random.choices(["observation.sqlite", "daemon.jobs-json", "agent-task.lifecycle"], [8, 1, 1])[0]
             when, name = f"2026-01-01T00:00:00.{number:06}Z", f"run-{number:012}"
@@ -34,7 +34,7 @@ def fill(alive: str) -> None:
             fields = {"created_at": when, "updated_at": when, "finished_at": None if state == "running" else when}
             fields |= {"owner": alive if number % 20_000 == 0 else f"gone{number}", "details": {"schema": TASK_SCHEMA}}
             command = f"twintrace run scenarios/{number}.json --baseline git:main --candidate git:."
-            records.insert(
+            database.insert(
                 store, Record(source=source, id=name, run_id=name, kind="run", state=state, command=command, **fields)
             )
 
@@ -42,7 +42,7 @@ def fill(alive: str) -> None:
 def full_store(work: Path) -> Iterator[Row]:
     with patch.dict(os.environ, TWINTRACE_DATA_DIR=str(work / "full")), owning() as alive:
         fill(alive)
-        run = next(each.id for each in records.latest("observation.sqlite", 100) if each.state == "succeeded")
+        run = next(each.id for each in database.latest("observation.sqlite", 100) if each.state == "succeeded")
         yield beside_starting("`activity`", GIVEN, ours("activity", says=f'"total":{RECORDS}'))
         sizes = [len(twintrace("activity", *more).encode()) / 1000 for more in ((), ("--all",))]
         yield Row("The output of `activity`", GIVEN, sizes[0], "The same items in full", sizes[1], "kB")
@@ -58,10 +58,10 @@ def full_store(work: Path) -> Iterator[Row]:
         yield beside_starting("`trace`", GIVEN, ours("trace", component(work, "stored", EMIT), "it", says=PASSED))
         reconciling = (ours(group, "reconcile", says='"success": true') for group in ("runs", "agent-task"))
         yield beside_starting("`runs reconcile`, `agent-task reconcile`", GIVEN, *reconciling)
-        deleting = python(DELETE, shutil.copy(records.store_path(), work / "copy.sqlite"))
+        deleting = python(DELETE, shutil.copy(database.store_path(), work / "copy.sqlite"))
         pruning = ours("runs", "prune", "--older-than", "1s", "--apply", says='"applied": true')
         yield compared("`runs prune --apply`", GIVEN, pruning, "One `DELETE` in SQLite", deleting, 1)
-        if records.get("observation.sqlite", run):
+        if database.get("observation.sqlite", run):
             raise SystemExit(f"{run} was not pruned")
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from measure import Row
 from replaying import BROKEN, SESSION
 
-from twintrace.api.inputs import load_scenario
-from twintrace.api.staging import as_run
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build
-from twintrace.browser.opening import open_stage
-from twintrace.browser.playback import Playback
+from twintrace.browser.page_session import Playback
 from twintrace.browser.replay import Engines
+from twintrace.builds.resolve import Build
+from twintrace.scenarios.inputs import load_scenario
+from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.setup import as_run
 
 ROUNDS = 3
 

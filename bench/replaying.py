@@ -14,13 +14,13 @@ import psutil
 from measure import Row, seconds, twintrace
 from playwright.sync_api import sync_playwright
 
-from twintrace.api.doctor import DEMO
-from twintrace.api.inputs import load_scenario
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, served
 from twintrace.browser.engines.find import find_chromium
-from twintrace.browser.opening import open_stage
+from twintrace.builds.resolve import Build, served
+from twintrace.doctor import DEMO
 from twintrace.model.runs import BrowserName
+from twintrace.scenarios.inputs import load_scenario
+from twintrace.scenarios.serve import open_stage
 
 SESSION, GOOD, BROKEN = DEMO / "session.json", DEMO / "baseline", DEMO / "candidate"
 PEERS = {"real": "Playwright, real time", "clock": "Playwright, `page.clock`"}

@@ -16,13 +16,13 @@ from measure import Row, twintrace
 from tracing import component
 from workloads import EMIT, PASSED
 
-from twintrace.api.access import Access, resolve_builds
-from twintrace.api.doctor import DEMO
-from twintrace.api.inputs import load_scenario
-from twintrace.api.staging import as_run, staged
-from twintrace.browser.stage import Stage
 from twintrace.cluster import daemon
 from twintrace.cluster.connection import CERTIFICATES_VARIABLE, SCHEDULER_VARIABLE
+from twintrace.doctor import DEMO
+from twintrace.scenarios.config import Access, resolve_builds
+from twintrace.scenarios.inputs import load_scenario
+from twintrace.scenarios.runner import Stage
+from twintrace.scenarios.setup import as_run, staged
 
 ROUNDS = 30
 

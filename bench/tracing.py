@@ -21,7 +21,7 @@ from viewing import FRAME_MS
 
 from twintrace.browser.engines.find import find_chromium
 from twintrace.core.statistics import nearest_rank
-from twintrace.host.execution import execute
+from twintrace.system.execution import execute
 
 ASSERTIONS = [
     {"kind": "count", "events": ["s.k0", "s.k1"], "min": 1},

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from support import EXAMPLES
 
 from twintrace.browser.engines.find import find_chromium
-from twintrace.host.server import FolderServer
+from twintrace.system.file_server import FolderServer
 
 MODULES = EXAMPLES.parent / "node_modules"
 

@@ -16,14 +16,14 @@ from pathlib import Path
 import psutil
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.playback import Site
-from twintrace.browser.reach import Reach
+from twintrace.browser.network_policy import Reach
+from twintrace.browser.page_session import Site
 from twintrace.browser.replay import Player, ReplayJob
-from twintrace.host.records import latest
-from twintrace.host.server import FolderServer
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
 from twintrace.model.scenario import parse_scenario
+from twintrace.store.database import latest
+from twintrace.system.file_server import FolderServer
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 BUILT = EXAMPLES / ".build"

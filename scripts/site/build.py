@@ -14,8 +14,8 @@ from string import Template
 from playwright.sync_api import sync_playwright
 
 from twintrace import api
-from twintrace.api.doctor import DEMO
 from twintrace.browser.engines.find import find_chromium
+from twintrace.doctor import DEMO
 
 HERE = Path(__file__).absolute().parent
 RUN = Path(".trace/session")

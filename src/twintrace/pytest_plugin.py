@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from twintrace.api.collecting import Member
-    from twintrace.api.testing import Session
     from twintrace.model.runs import BrowserName
+    from twintrace.scenarios.collect import Member
+    from twintrace.scenarios.pytest_session import Session
 
 _BUILDS = {"candidate": "The build that scenario files are run on.", "baseline": "The build to compare it with."}
 _PATHS = {
@@ -73,10 +73,10 @@ def _build(config: pytest.Config, side: str) -> str | None:
 
 class _Scenarios:
     def __init__(self, config: pytest.Config) -> None:
-        from twintrace.api.access import Access
-        from twintrace.api.running import parse_browsers
-        from twintrace.api.testing import Session
         from twintrace.model.errors import InvalidError
+        from twintrace.scenarios.config import Access
+        from twintrace.scenarios.pytest_session import Session
+        from twintrace.scenarios.run import parse_browsers
 
         try:
             self.browsers = parse_browsers(_setting(config, "browser") or ["chromium"])
@@ -98,7 +98,7 @@ class _Scenarios:
         self.session: Session | None = Session(candidate, baseline, out, self.browsers, access) if candidate else None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-        from twintrace.api.collecting import is_searched, may_be_scenario
+        from twintrace.scenarios.collect import is_searched, may_be_scenario
 
         if file_path.suffix.lower() != ".json":
             return None
@@ -121,7 +121,7 @@ class ScenarioFile(pytest.File):
         self._scenarios = scenarios
 
     def collect(self) -> Iterator[pytest.Item]:
-        from twintrace.api.collecting import Member
+        from twintrace.scenarios.collect import Member
 
         member, browsers = Member.read(self.path, self.config.rootpath), self._scenarios.browsers
         stem = self.path.stem if isinstance(member.content, Exception) else member.content.id

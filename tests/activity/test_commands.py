@@ -15,11 +15,11 @@ import pytest
 from repository import Repository
 from support import wait_for
 
-from twintrace.api.activity import list_activity
-from twintrace.host import records
-from twintrace.host.owners import owning
-from twintrace.host.places import data_folder
+from twintrace.activity.queries import list_activity
 from twintrace.model.records import Context, Record, Reference
+from twintrace.store import database
+from twintrace.system.owners import owning
+from twintrace.system.paths import data_folder
 
 WAITING = "until [ -e go ]; do sleep 0.05; done"
 
@@ -90,10 +90,10 @@ def test_a_killed_run_is_stale_once_all_that_it_started_has_gone(twintrace):
     report, watched = data(twintrace("activity")), twintrace("activity", "watch", item.id)
     assert (report["items"][0]["state"], report["counts"]["stale"], report["zero_executing_work"]) == ("stale", 1, True)
     assert (watched.returncode, data(watched)["state"], data(watched)["poll_count"]) == (1, "stale", 1)
-    assert records.latest("observation.sqlite", active=True)
+    assert database.latest("observation.sqlite", active=True)
     for command in report["next_actions"]:
         assert twintrace(*shlex.split(command)[1:]).returncode == 0, command
-    assert not records.latest("observation.sqlite", active=True)
+    assert not database.latest("observation.sqlite", active=True)
     assert (data(twintrace("runs", "list"))["runs"][0]["status"], list((data_folder() / "owners").iterdir())) == (
         "stale",
         [],
@@ -120,11 +120,11 @@ def test_bad_input(twintrace, arguments):
 
 
 def test_the_limit_bounds_the_whole_response_and_text_cannot_steer_a_terminal(twintrace):
-    with records.writing() as store:
+    with database.writing() as store:
         for number in range(300):
             name, when = f"run-{number:03}x", f"2020-01-01T00:00:00.{number:03}Z"
             fields = {"created_at": when, "finished_at": when, "run_id": name, "command": "x" * 9000}
-            records.insert(
+            database.insert(
                 store, Record(source="observation.sqlite", id=name, kind="a\x1b[2J\nb", state="failed", **fields)
             )
     result = twintrace("activity")
@@ -138,9 +138,9 @@ def test_the_limit_bounds_the_whole_response_and_text_cannot_steer_a_terminal(tw
 
 
 def test_the_default_output_is_small_even_when_each_item_is_a_detached_cook(twintrace):
-    with owning() as owner, records.writing() as store:
+    with owning() as owner, database.writing() as store:
         for number in range(30):
-            name, job, now = f"cook-{number:012}-attempt-1-abcdef", str(uuid.uuid4()), records.timestamp()
+            name, job, now = f"cook-{number:012}-attempt-1-abcdef", str(uuid.uuid4()), database.timestamp()
             context = Context(repository="/home/someone/projects/shop", worktree=f"shop@twintrace/cook-{number:012}")
             fields = {
                 "state": "running",
@@ -150,13 +150,13 @@ def test_the_default_output_is_small_even_when_each_item_is_a_detached_cook(twin
                 "job_id": job,
                 "owner": owner,
             }
-            records.insert(
+            database.insert(
                 store, Record(source="daemon.jobs-json", id=job, kind="agent-task", transport="daemon", **fields)
             )
             task = Record(
                 source="agent-task.lifecycle", id=name, kind="agent-task", context=context, progress="x" * 100, **fields
             )
-            records.insert(store, task)
+            database.insert(store, task)
         store.commit()
         result = twintrace("activity")
     assert [item["state"] for item in data(result)["items"]] == ["running"] * 20
@@ -188,7 +188,7 @@ def test_prune_takes_a_jobs_folder_once_and_nothing_that_is_not_named_for_it(twi
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
     logs = [Reference(file.name, "log", file.as_uri()) for file in files]
-    records.put(
+    database.put(
         Record(source="daemon.jobs-json", id="j", kind="run", state="failed", created_at="2020", artifacts=logs)
     )
     assert data(twintrace("runs", "prune", "--apply"))["artifact_count"] == 1
@@ -202,7 +202,7 @@ def test_prune_takes_a_task_once_its_worktree_is_closed(twintrace):
     assert twintrace("worktree", "close", task).returncode == 0
     assert data(twintrace("runs", "prune", "--apply"))["count"] == 0
     assert task in data(twintrace("runs", "prune", "--older-than", "1ms", "--apply"))["ids"]
-    assert (list(data_folder().glob("tasks/*")), records.latest("worktree.provider")) == ([], [])
+    assert (list(data_folder().glob("tasks/*")), database.latest("worktree.provider")) == ([], [])
     assert "new.txt" in repository.git("ls-tree", f"twintrace/{task}")
 
 
@@ -218,7 +218,7 @@ def test_prune_takes_old_files_that_no_record_names(twintrace):
 
 
 WRITER = """
-from twintrace.host.store import recorded
+from twintrace.store.run_record import recorded
 for _ in range(25):
     with recorded("write") as run:
         print("began", run.id, flush=True)
@@ -248,15 +248,15 @@ def test_twenty_writers_of_which_some_are_killed_lose_nothing():
 
 
 def test_reading_neither_waits_for_a_writer_nor_changes_the_store(twintrace):
-    records.put(
+    database.put(
         Record(source="observation.sqlite", id="r", kind="run", state="running", created_at="2020", owner="gone")
     )
-    before = records.store_path().read_bytes()
-    with closing(sqlite3.connect(records.store_path(), isolation_level=None)) as writer:
+    before = database.store_path().read_bytes()
+    with closing(sqlite3.connect(database.store_path(), isolation_level=None)) as writer:
         writer.execute("BEGIN EXCLUSIVE")
         writer.execute("DELETE FROM records")
         for arguments in (["list", "--all"], ["show", "r"]):
             assert data(twintrace("activity", *arguments))["items"][0]["state"] == "stale"
         writer.execute("ROLLBACK")
     twintrace("activity", "watch", "r")
-    assert records.store_path().read_bytes() == before
+    assert database.store_path().read_bytes() == before

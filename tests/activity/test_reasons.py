@@ -6,7 +6,7 @@ import shlex
 import pytest
 from repository import Repository
 
-from twintrace.api.activity import list_activity
+from twintrace.activity.queries import list_activity
 from twintrace.cluster import jobs
 from twintrace.model.cluster_requests import Submit
 

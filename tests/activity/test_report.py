@@ -7,15 +7,15 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from twintrace.activity.census import Census
-from twintrace.activity.merging import merged
-from twintrace.activity.reporting import listing
-from twintrace.api import runs
-from twintrace.api.activity import list_activity, show_activity
-from twintrace.host import records
-from twintrace.host.owners import owning
+from twintrace.activity import runs
+from twintrace.activity.items import merged
+from twintrace.activity.queries import list_activity, show_activity
+from twintrace.activity.report import listing
+from twintrace.activity.snapshot import Census
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, TASK_SCHEMA, Context, Record, Reference, RunnerJobs
+from twintrace.store import database as records
+from twintrace.system.owners import owning
 
 RUN, JOB, TASK, TREE, REMOTE = (
     "observation.sqlite",

@@ -11,17 +11,17 @@ import PIL.Image
 import pytest
 from support import BUILT, EXAMPLES, Browser, act, point, slow_server, witness
 
-from twintrace.api.inputs import load_scenario
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, resolve_build
-from twintrace.browser.camera import Shoot
 from twintrace.browser.engines.launch import launcher
+from twintrace.browser.frame_recorder import Shoot
 from twintrace.browser.login import Login
-from twintrace.browser.opening import open_stage
+from twintrace.builds.resolve import Build, resolve_build
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
 from twintrace.model.errors import InvalidError
 from twintrace.model.setting import Cookie
+from twintrace.scenarios.inputs import load_scenario
+from twintrace.scenarios.serve import open_stage
 
 LABELS = json.loads((EXAMPLES / "labels.json").read_text())["variants"]
 ELSEWHERE = "127.0.0.2"

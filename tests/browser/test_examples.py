@@ -5,15 +5,15 @@ import json
 import pytest
 from support import BUILT, EXAMPLES, act
 
-from twintrace.api.exploring import explore
-from twintrace.api.inputs import load_scenario
-from twintrace.api.reducing import reduce
-from twintrace.api.running import run
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build, resolve_build
-from twintrace.browser.opening import open_stage
+from twintrace.builds.resolve import Build, resolve_build
+from twintrace.explore.exploration import explore
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
+from twintrace.scenarios.inputs import load_scenario
+from twintrace.scenarios.reduce import reduce
+from twintrace.scenarios.run import run
+from twintrace.scenarios.serve import open_stage
 
 LABELS = json.loads((EXAMPLES / "labels.json").read_text())["variants"]
 STATED = [

@@ -8,10 +8,10 @@ import msgspec
 import pytest
 from support import BUILT, EXAMPLES, act, point, witness
 
-from twintrace.api.inputs import load_scenario
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build
-from twintrace.browser.opening import open_stage
+from twintrace.builds.resolve import Build
+from twintrace.scenarios.inputs import load_scenario
+from twintrace.scenarios.serve import open_stage
 
 LOOK = """<p style="height: 3000px"><input></p><script>
 log.push(localStorage.length, sessionStorage.length, document.cookie, name, history.length, history.state);

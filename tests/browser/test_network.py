@@ -10,10 +10,10 @@ import pytest
 from support import act, scenario_of, slow_server, witness
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.builds import Build
-from twintrace.browser.camera import Shoot
 from twintrace.browser.engines.chromium import Chromium
-from twintrace.browser.opening import open_stage
+from twintrace.browser.frame_recorder import Shoot
+from twintrace.builds.resolve import Build
+from twintrace.scenarios.serve import open_stage
 
 GO = act(100, "activate", "button")
 ROOT = Path(__file__).parents[2]

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from support import act
 
-from twintrace.browser import camera
-from twintrace.browser.camera import Shoot
+from twintrace.browser import frame_recorder
+from twintrace.browser.frame_recorder import Shoot
 
 GO = act(0, "activate", "button")
 
@@ -144,7 +144,7 @@ def test_pictures_show_their_instant_and_change_nothing(browser):
 
 
 def test_a_long_film_is_thinned_throughout_but_not_near_a_failure(browser, monkeypatch):
-    monkeypatch.setattr(camera, "MOST_PICTURES", 20)
+    monkeypatch.setattr(frame_recorder, "MOST_PICTURES", 20)
     html = """<button>Go</button><script>
     $("button").onclick = () => document.body.animate({ background: ["red", "blue"] }, 3000)</script>"""
     shoot = Shoot(length_ms=3200, vital_ms=(2900,))
@@ -170,7 +170,7 @@ def test_with_a_gap_a_movement_keeps_its_last_frame_and_all_those_near_a_failure
 
 @pytest.mark.parametrize(("steps", "step_ms", "gap"), [(64, 16, 0), (65, 16, 32), (9000, 16, 96), (9000, 250, 0)])
 def test_only_a_long_film_has_gaps(steps, step_ms, gap):
-    assert camera.gap_for(steps, step_ms) == gap
+    assert frame_recorder.gap_for(steps, step_ms) == gap
 
 
 def test_a_caret_does_not_blink_in_a_film(browser):

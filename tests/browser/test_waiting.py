@@ -7,7 +7,7 @@ import psutil
 import pytest
 from support import Browser, act, wait_for, witness
 
-from twintrace.browser import playback
+from twintrace.browser import page_session
 from twintrace.browser.engines import chromium
 from twintrace.browser.engines.devtools import DevTools
 from twintrace.browser.engines.launch import launcher
@@ -64,7 +64,7 @@ def test_a_page_that_reloads_without_end_gets_no_verdict(own_browser, monkeypatc
 
 
 def test_a_page_that_answers_but_takes_no_step_gets_no_verdict(own_browser, monkeypatch):
-    monkeypatch.setattr(playback, "STALL_SECONDS", 3)
+    monkeypatch.setattr(page_session, "STALL_SECONDS", 3)
     with witness(delay=lambda: 8) as (url, _):
         assert "without a step" in own_browser.play(f"<script>fetch('{url}')</script>").stopped
 

@@ -70,7 +70,7 @@ class Machine:
     def workers(self):
         from msgspec import to_builtins
 
-        from twintrace.api.daemon import status
+        from twintrace.remote.daemon import status
 
         return to_builtins(self.call(status).workers)
 
@@ -108,7 +108,7 @@ class Machine:
         }
 
     def close(self):
-        from twintrace.api.daemon import stop
+        from twintrace.remote.daemon import stop
 
         for process in self.started:
             process.terminate()

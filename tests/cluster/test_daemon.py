@@ -15,13 +15,13 @@ import pytest
 from support import wait_for
 
 from twintrace import __version__
-from twintrace.api import offloading
 from twintrace.cluster.certificates import make_certificates
 from twintrace.cluster.credentials import Credentials
 from twintrace.cluster.endpoint import Endpoint
-from twintrace.host.records import get
 from twintrace.model.cluster_requests import CALLS, VERSION_HEADER, Open, pack
 from twintrace.model.errors import InvalidError
+from twintrace.remote import submit
+from twintrace.store.database import get
 
 SECRET = "open-sesame-4711"
 
@@ -54,8 +54,8 @@ def trace_in(monkeypatch):
 
     def detach(daemon, folder):
         monkeypatch.chdir(folder)
-        invocation = offloading.Invocation("trace", ["trace", ".", "boot"], {"words": (".", "boot")})
-        return daemon.call(offloading.detach, invocation)
+        invocation = submit.Invocation("trace", ["trace", ".", "boot"], {"words": (".", "boot")})
+        return daemon.call(submit.detach, invocation)
 
     return detach
 
@@ -94,7 +94,7 @@ def test_a_call_must_name_its_version_and_a_caller_needs_no_dask(daemon):
     result = daemon.run("runner", "exec", "itself", "--", "seq", 10**6, PYTHONPROFILEIMPORTTIME="1")
     daemon.succeed("runner", "disconnect", "itself", "--forget")
     assert result.stdout.split() == list(map(str, range(1, 10**6 + 1)))
-    assert "twintrace.cluster.calling" in result.stderr
+    assert "twintrace.cluster.client" in result.stderr
     assert "distributed" not in result.stderr
 
 

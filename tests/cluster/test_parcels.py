@@ -10,13 +10,13 @@ from contextlib import ExitStack
 import pytest
 from repository import Repository
 
-from twintrace.api.offloading_needs import Invocation, Needs
 from twintrace.cluster import job_files
-from twintrace.cluster.packing import Parcel
-from twintrace.cluster.receiving import take_results
-from twintrace.host import machine
+from twintrace.cluster.download import take_results
+from twintrace.cluster.upload import Parcel
 from twintrace.model.cluster_requests import Delivery
 from twintrace.model.errors import InvalidError
+from twintrace.remote.needs import Invocation, Needs
+from twintrace.system import machine_locks
 
 
 def results(files, kind=tarfile.REGTYPE):
@@ -150,18 +150,18 @@ def test_work_that_waits_to_be_alone_keeps_new_sharers_out():
     order, is_waiting = [], threading.Event()
 
     def timed():
-        with machine.alone(is_waiting.set):
+        with machine_locks.alone(is_waiting.set):
             order.append("alone")
 
     def give_up():
         raise TimeoutError
 
-    with machine.sharing(), machine.sharing(give_up):
+    with machine_locks.sharing(), machine_locks.sharing(give_up):
         (thread := threading.Thread(target=timed)).start()
         is_waiting.wait()
         with pytest.raises(TimeoutError), ExitStack() as stack:
-            stack.enter_context(machine.sharing(give_up))
-        with machine.turn("cores", shared=True, check=give_up, overtakes=True):
+            stack.enter_context(machine_locks.sharing(give_up))
+        with machine_locks.turn("cores", shared=True, check=give_up, overtakes=True):
             order.append("shared")
     thread.join()
     assert order == ["shared", "alone"]

@@ -11,11 +11,11 @@ import pytest
 from repository import Repository
 from support import act, wait_for
 
-from twintrace.api import runners
-from twintrace.api.doctor import DEMO
 from twintrace.cluster.certificates import make_certificates
-from twintrace.host.records import get
+from twintrace.doctor import DEMO
 from twintrace.model.errors import InvalidError
+from twintrace.remote import runners
+from twintrace.store.database import get
 
 
 @pytest.fixture

@@ -15,17 +15,17 @@ import pytest
 from support import act, scenario_of, wait_for
 
 from twintrace import api
-from twintrace.api.access import Access, resolve_builds
-from twintrace.api.doctor import DEMO
-from twintrace.api.inputs import load_scenario
-from twintrace.api.staging import as_run, staged
 from twintrace.browser.engines.find import find_chromium
 from twintrace.cluster.connection import SCHEDULER_VARIABLE, client_from_environment
-from twintrace.host.parcels import pack, unpack
-from twintrace.host.server import FolderServer
+from twintrace.doctor import DEMO
 from twintrace.model.errors import InvalidError
 from twintrace.model.project import MANIFEST
-from twintrace.workload.relocating import relocated
+from twintrace.scenarios.config import Access, resolve_builds
+from twintrace.scenarios.inputs import load_scenario
+from twintrace.scenarios.setup import as_run, staged
+from twintrace.system.archives import pack, unpack
+from twintrace.system.file_server import FolderServer
+from twintrace.workload.relocation import relocated
 
 BUILDS = {"baseline": str(DEMO / "baseline"), "candidate": str(DEMO / "candidate")}
 SECRET = "hunter2-hunter2"
@@ -71,7 +71,7 @@ def cluster(three_workers, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for name, value in (three_workers.job_environment() | {"TWINTRACE_DATA_DIR": str(three_workers.data)}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("twintrace.cluster.spread_roster.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("twintrace.cluster.worker_registry.PATIENCE_SECONDS", 60)
     with closing(client_from_environment()) as client:
         client.wait_for_workers(3, timeout=60)
         opened = Cluster(client, next(each["address"] for each in three_workers.workers() if each["is_own"]))
@@ -382,7 +382,7 @@ def test_a_trace_says_how_far_it_has_come(twintrace):
 
 
 def test_an_ordinary_command_does_not_load_dask():
-    script = "import sys, twintrace.api.running, twintrace.api.comparing; sys.exit('distributed' in sys.modules)"
+    script = "import sys, twintrace.scenarios.run, twintrace.workload.compare; sys.exit('distributed' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

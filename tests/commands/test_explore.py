@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import BUILT, act, point, slow_server, wait_for, witness
 
-from twintrace.api import exploring as api
+from twintrace.explore import exploration as api
 
 GOOD = "<button>Save</button><button>Print</button>"
 THROWS = "<button onclick='null.name'>Save</button><button>Print</button>"

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import pytest
 from support import EXAMPLES, act
 
-from twintrace.api.folders import check_out_folder
 from twintrace.browser.engines.find import find_chromium
+from twintrace.scenarios.folders import check_out_folder
 
 RUN = ("run", "s.json", "--candidate", "app", "--out", "out")
 

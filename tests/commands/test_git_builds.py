@@ -11,13 +11,13 @@ import pytest
 from repository import Repository
 from support import act, wait_for
 
-from twintrace.api.access import Access, resolve_builds
-from twintrace.api.staging import staged, staged_again
-from twintrace.browser.builds import all_served, served
-from twintrace.host.run_folder import RunFolder
-from twintrace.host.server import FolderServer
-from twintrace.host.web import fetch, open_socket
+from twintrace.builds.resolve import all_served, served
 from twintrace.model.errors import InvalidError
+from twintrace.scenarios.config import Access, resolve_builds
+from twintrace.scenarios.setup import staged, staged_again
+from twintrace.store.run_folder import RunFolder
+from twintrace.system.file_server import FolderServer
+from twintrace.system.http_client import fetch, open_socket
 
 GOOD = "<!doctype html><button id=a>A</button><button id=b>B</button>"
 BROKEN = GOOD.replace("id=b", "id=b onclick=missing()")

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from repository import Repository
 
-from twintrace.api.initialising import init
-from twintrace.api.inputs import validate
+from twintrace.builds.init import init
 from twintrace.model.errors import InvalidError
+from twintrace.scenarios.inputs import validate
 
 
 def package(*dependencies, **scripts):

@@ -4,7 +4,7 @@ import json
 import pytest
 from support import act, witness
 
-from twintrace.browser.routing import Recorded, Router
+from twintrace.browser.router import Recorded, Router
 from twintrace.model.agent import Outgoing, Stub
 from twintrace.model.setting import Network
 

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from support import act, point, wait_for, witness
 
-from twintrace.browser.captured import joined
+from twintrace.browser.captured_actions import joined
 from twintrace.model.actions import Action
 
 PAGE = """<style>body > * { position: fixed; left: 20px; width: 200px; height: 40px; margin: 0 }</style>

@@ -12,8 +12,8 @@ import pytest
 from support import act, free_port, stored_runs, wait_for
 
 from twintrace import api
-from twintrace.api.collecting import select
-from twintrace.api.keywords import matcher
+from twintrace.scenarios.collect import select
+from twintrace.scenarios.keywords import matcher
 
 GOOD = "<button id=a>A</button><button id=b>B</button><script>publish({ one: 1, two: 2 })</script>"
 BAD = GOOD.replace("id=b", "id=b onclick='this.remove()'")

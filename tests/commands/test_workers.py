@@ -2,10 +2,10 @@
 
 import pytest
 
-from twintrace.api.access import Access, resolve_builds
-from twintrace.api.staging import staged
-from twintrace.host import pool
-from twintrace.host.cgroups import cpu_quotas
+from twintrace.scenarios.config import Access, resolve_builds
+from twintrace.scenarios.setup import staged
+from twintrace.system import pool
+from twintrace.system.cgroups import cpu_quotas
 
 
 def version_1(folder, quota):

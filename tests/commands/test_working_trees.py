@@ -8,8 +8,8 @@ import pytest
 from commands.test_git_builds import manifest, page, repository  # noqa: F401
 from repository import Repository
 
-from twintrace.cluster.packing import Parcel
-from twintrace.host.git import checkout_state
+from twintrace.cluster.upload import Parcel
+from twintrace.system.git import checkout_state
 from twintrace.tasks import commits
 
 SHOW = "mkdir dist; grep -r . page.html lib far | LC_ALL=C sort | xargs > dist/index.html"

@@ -7,7 +7,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from twintrace.host.run_folder import RunFolder
+from twintrace.store.run_folder import RunFolder
 
 OLD = {"raw/same.json": b"same", "raw/changed.json": b"old", "raw/gone.json": b"gone", "raw/edited.json": b"ours"}
 NEW = {"raw/same.json": b"same", "raw/changed.json": b"new", "report/pictures/added.png": b"added"}

@@ -14,9 +14,9 @@ import pytest
 from commands.test_git_builds import BROKEN, RUN, cache, manifest, page, repository  # noqa: F401
 from support import wait_for
 
-from twintrace.host.git import worktree
-from twintrace.host.web import fetch
 from twintrace.model.errors import InvalidError
+from twintrace.system.git import worktree
+from twintrace.system.http_client import fetch
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5\n"
 TRACKED = {".gitattributes": "page.html filter=lfs -text\n"}
@@ -42,7 +42,7 @@ def stop_once_stalled(twintrace, process, number):
 
 def test_nothing_is_built_or_cached_from_a_pointer(project, monkeypatch):
     project.commit({"page.html": POINTER} | TRACKED)
-    monkeypatch.setattr("twintrace.host.lfs.is_installed", lambda: False)
+    monkeypatch.setattr("twintrace.system.lfs.is_installed", lambda: False)
     for reference in ("git:HEAD", "git:."):
         with pytest.raises(InvalidError, match=r"page.html is a Git LFS pointer.*install git-lfs"):
             page(reference)

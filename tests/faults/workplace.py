@@ -12,7 +12,7 @@ import psutil
 from repository import Repository
 from support import PRELUDE, act, wait_for
 
-from twintrace.api.folders import verify
+from twintrace.scenarios.folders import verify
 
 MARKER = "STARTED_BY_FAULT_TEST"
 GOOD = PRELUDE + "<button id=a onclick='this.textContent += 1'>A</button><button id=b>B</button>"

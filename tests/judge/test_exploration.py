@@ -7,8 +7,8 @@ from judge.test_novelty import fault
 from msgspec.structs import replace
 from support import act, point, scenario_of
 
-from twintrace.browser.explore.cutting import cut_after
-from twintrace.browser.explore.suspects import Symptom, Tally, Trial
+from twintrace.explore.lead_up import cut_after
+from twintrace.explore.suspects import Symptom, Tally, Trial
 from twintrace.judge.exploration import conclude
 from twintrace.model.exploration import Exploration, Finding
 

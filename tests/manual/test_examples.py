@@ -13,8 +13,8 @@ from manual.home import furnish
 from manual.pages import MANUAL, File
 from support import free_port
 
-from twintrace.api.inputs import load_accepted, validate
 from twintrace.browser.engines.find import find_chromium
+from twintrace.scenarios.inputs import load_accepted, validate
 from twintrace.workload.envelope import Envelope
 from twintrace.workload.rigs import read_rig
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import act, point, scenario_of
 
-from twintrace.api.inputs import load_adapter, validate
 from twintrace.core.limits import DEEPEST_NESTING
 from twintrace.model.base import decode
 from twintrace.model.errors import InvalidError
+from twintrace.scenarios.inputs import load_adapter, validate
 
 TEXTS = st.text('a"\\[]{}', max_size=4)
 VALUES = st.recursive(

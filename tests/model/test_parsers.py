@@ -15,12 +15,12 @@ from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.selectors import Index, Selector, SelectorError, parse_selector, with_nested
 from twintrace.core.spans import parse_span, phase_spans
 from twintrace.core.timeline import Event
-from twintrace.host.event_lines import parse_event_line
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import RigComponent, RigFile
 from twintrace.model.setting import Route
+from twintrace.system.event_lines import parse_event_line
 from twintrace.workload.attachments import parse_attachment
-from twintrace.workload.comparison import parse_metric_guardrail
+from twintrace.workload.compare_aggregates import parse_metric_guardrail
 from twintrace.workload.rigs import Rig
 
 TEXTS = st.text('a"\\[]{},:= é', max_size=4)

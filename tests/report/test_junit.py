@@ -3,7 +3,7 @@ from xml.etree.ElementTree import fromstring
 from hypothesis import given
 from hypothesis import strategies as st
 
-from twintrace.report.junit.writing import Check, concluded, document
+from twintrace.report.junit.writer import Check, concluded, document
 
 OUTCOMES = st.sampled_from(["passed", "failure", "error", "skipped"])
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from('\x00\x1b\ud800\uffff<&"]>'))

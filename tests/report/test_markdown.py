@@ -7,7 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from twintrace.report.markdown.writing import bullets, code, commands, page, table, text
+from twintrace.report.markdown.writer import bullets, code, commands, page, table, text
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [

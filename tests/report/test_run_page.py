@@ -11,9 +11,9 @@ from support import BUILT, EXAMPLES, PRELUDE, act
 from viewing import scrolls_sideways, serious_faults
 
 from twintrace import api
-from twintrace.api import folders
-from twintrace.api.doctor import DEMO
+from twintrace.doctor import DEMO
 from twintrace.model.scenario import parse_scenario
+from twintrace.scenarios import folders
 
 both_widths = pytest.mark.parametrize("width", [320, 1440])
 HOSTILE = '</script><img src=x onerror="document.title=1"><!--'

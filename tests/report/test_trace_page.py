@@ -10,16 +10,16 @@ from playwright.sync_api import expect
 from support import Command
 from viewing import scrolls_sideways, serious_faults
 
-from twintrace.api import tracing
-from twintrace.api.trace_reports import write_trace_report
 from twintrace.core.assertions import AssertionResult
 from twintrace.core.paired import PairedResult, PairedTest
 from twintrace.core.selectors import Index
 from twintrace.core.timeline import Event
+from twintrace.export.trace_page import write_trace_report
 from twintrace.model.base import decode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Timing
 from twintrace.report.trace_evidence import evidence_of
+from twintrace.workload import trace as tracing
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 EVENTS = [

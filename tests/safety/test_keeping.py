@@ -7,7 +7,7 @@ from urllib.parse import quote_plus
 
 from support import act, free_port, witness
 
-from twintrace.host.secrets import Secrets
+from twintrace.system.secrets import Secrets
 
 OLD, NEW = "old-0123456789abcdef", "new-fedcba9876543210"
 ASKING = """<button>Go</button><script>$('button').onclick = async () => {

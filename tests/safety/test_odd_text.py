@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from repository import Repository
 from support import act
 
-from twintrace.api.initialising import init
+from twintrace.builds.init import init
 from twintrace.core.display import harmless
 from twintrace.model.errors import InvalidError
 

@@ -9,12 +9,12 @@ from commands.test_git_builds import BROKEN, GOOD, RUN, builds_made, repository 
 from repository import Repository
 from support import Command, act, slow_server
 
-from twintrace.api.access import Access
-from twintrace.api.cooking_replays import keep_replay
-from twintrace.api.saved_builds import find_builds
-from twintrace.host.run_folder import RunFolder
 from twintrace.model.errors import InvalidError
-from twintrace.tasks.places import task_path
+from twintrace.scenarios.config import Access
+from twintrace.scenarios.saved_builds import find_builds
+from twintrace.store.run_folder import RunFolder
+from twintrace.tasks.paths import task_path
+from twintrace.tasks.replay_gate import keep_replay
 
 SIDES = {"baseline": None, "candidate": None}
 QUICK = ("--confirm-runs", 1, "--reproduction-runs", 1)

@@ -15,11 +15,11 @@ from support import PRELUDE, act, free_port, slow_server
 
 from twintrace.browser.har import read_traffic, write_traffic
 from twintrace.browser.login import Login
-from twintrace.browser.routing import Recorded, Router
+from twintrace.browser.router import Recorded, Router
 from twintrace.core.credentials import mask_argument, mask_urls
-from twintrace.host.secrets import Masker
 from twintrace.model.agent import Outgoing, Stub
 from twintrace.model.setting import Network
+from twintrace.system.secrets import Masker
 
 KEY, PASSWORD = "sk_live_0123456789abcdefgh", 'c0rrect horse&/"é'
 CLAIMS = base64.urlsafe_b64encode(b'{"name":"Ada"}').decode().rstrip("=")

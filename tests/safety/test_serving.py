@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from twintrace.host.server import FolderServer
+from twintrace.system.file_server import FolderServer
 
 GIVEN = ["index.html", "a b.js", ".well-known/x", ".trace/run/report/index.html", "node_modules/.pnpm/x/index.js"]
 PRIVATE = ["../outside", ".env", ".git/config", "deep/.env.local", ".notes.html"]

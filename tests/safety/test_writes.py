@@ -17,8 +17,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from support import Browser, act, wait_for
 
 from twintrace.browser.engines.launch import launcher
-from twintrace.host import web
 from twintrace.model.errors import InvalidError
+from twintrace.system import http_client
 
 TEXT, PONG = 1, 10
 
@@ -49,9 +49,9 @@ def self_signed(path):
 @pytest.fixture
 def trusted(tmp_path, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(self_signed(tmp_path / "trusted.pem")))
-    web._verifying_context.cache_clear()
+    http_client._verifying_context.cache_clear()
     yield tmp_path / "trusted.pem"
-    web._verifying_context.cache_clear()
+    http_client._verifying_context.cache_clear()
 
 
 @contextmanager

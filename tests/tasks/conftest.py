@@ -4,7 +4,7 @@ import pytest
 from repository import Repository
 from support import wait_for
 
-from twintrace.host.records import latest
+from twintrace.store.database import latest
 
 
 class Project(Repository):

@@ -3,8 +3,8 @@
 import pytest
 from support import wait_for
 
-from twintrace.api import tasks
-from twintrace.host import records
+from twintrace.store import database
+from twintrace.tasks import run as tasks
 
 SLOW_GATE = 'grep -q fixed app.txt && { test -e "$SIGNALS/ready" || { touch "$SIGNALS/ready"; sleep 300; }; }'
 FIX = ("--", "sh", "-c", 'echo fixed > app.txt; echo ran >> "$SIGNALS/agent"')
@@ -28,7 +28,7 @@ def test_each_attempt_is_told_what_the_last_one_got(project):
     prompt = (project.signals / "prompt").read_text()
     assert all(words in prompt for words in ("\nbroken\n", "Be brief.", "attempt 4", "\nnearly\n"))
     assert tasks.task_status(task["cook_id"])["id"] == task["id"]
-    stored = records.latest("agent-task.lifecycle")
+    stored = database.latest("agent-task.lifecycle")
     assert [each.id for each in reversed(stored)] == [each["id"] for each in task["attempts"]]
     assert "nothing to retry" in project.refusal("agent-task", "retry", "--run", task["cook_id"])
 

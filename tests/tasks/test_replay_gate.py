@@ -9,8 +9,8 @@ import pytest
 from commands.test_real_app import FAULT, LOGIN, SIDES, shop  # noqa: F401
 from support import act
 
-from twintrace.api import tasks
-from twintrace.api.folders import verify
+from twintrace.scenarios.folders import verify
+from twintrace.tasks import run as tasks
 
 GOOD = "<!doctype html><button id=a>A</button><button id=b>B</button>"
 BROKEN = GOOD.replace("id=b", "id=b onclick=missing()")

@@ -10,11 +10,12 @@ from pathlib import Path
 import pytest
 from support import wait_for
 
-from twintrace.api import tasks, worktrees
-from twintrace.host import records
-from twintrace.host.store import JOB_VARIABLE
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Record
+from twintrace.store import database
+from twintrace.store.run_record import JOB_VARIABLE
+from twintrace.tasks import run as tasks
+from twintrace.tasks import worktree_commands
 
 # It leaves an orphan in a session of its own, as the tools of coding agents do.
 ESCAPE = f"""{sys.executable} -c 'import subprocess; subprocess.Popen(["sleep", "300"], start_new_session=True)'"""
@@ -56,7 +57,7 @@ def test_an_agent_that_moves_head_commits_to_no_branch_of_the_users(project):
 def test_text_cannot_steer_the_terminal(project, twintrace):
     run = twintrace("agent-task", "run", "--text", "printf", r"\033]0;title\007")
     assert run.out.startswith("SUCCEEDED: The agent exited with 0. Nothing was changed.")
-    logs = twintrace("agent-task", "logs", "--text", records.latest("agent-task.lifecycle")[0].id)
+    logs = twintrace("agent-task", "logs", "--text", database.latest("agent-task.lifecycle")[0].id)
     assert r"\x1b]0;title" in run.err
     assert r"\x1b]0;title" in logs.out
 
@@ -65,7 +66,7 @@ def test_a_failure_is_resumed_from_its_edits_even_after_its_worktree_was_closed(
     assert project.run("exit 3")["state"] == "failed"
     task = project.run("echo more >> app.txt; test $TWINTRACE_TASK_ATTEMPT = 2")
     assert (task["state"], task["exit_code"]) == ("partial_recoverable", 1)
-    assert worktrees.close_worktree(task["id"])["state"] == "failed"
+    assert worktree_commands.close_worktree(task["id"])["state"] == "failed"
     again = project.data(*action(task, "retry")[1:])
     assert [each["state"] for each in again["attempts"]] == ["partial_recoverable", "succeeded"]
     assert project.git("show", f"{task['branch']}:app.txt") == "broken\nmore\nmore\n"
@@ -74,7 +75,7 @@ def test_a_failure_is_resumed_from_its_edits_even_after_its_worktree_was_closed(
 def test_an_agent_is_stopped_when_its_time_is_up(project):
     task = project.run("sleep 300", "--timeout", "200ms")
     assert (task["state"], task["timed_out"]) == ("failed", True)
-    closed = worktrees.close_worktree(task["branch"])
+    closed = worktree_commands.close_worktree(task["branch"])
     assert (closed["state"], closed["branch"]) == ("timed_out", None)
 
 
@@ -82,7 +83,10 @@ def test_cancel_ends_all_that_the_agent_started_and_keeps_its_edits(project, twi
     process, identifier = project.begin("run", "--", "sh", "-c", BUSY)
     assert tasks.task_status(identifier)["state"] == "running"
     assert not tasks.reconcile_tasks(identifier, apply=True)["reconciled"]
-    for refused in (lambda: worktrees.close_worktree(identifier, force=True), lambda: tasks.retry_task(identifier)):
+    for refused in (
+        lambda: worktree_commands.close_worktree(identifier, force=True),
+        lambda: tasks.retry_task(identifier),
+    ):
         with pytest.raises(InvalidError, match="still at work"):
             refused()
     task = project.data("agent-task", "cancel", identifier)
@@ -105,7 +109,7 @@ def test_after_a_kill_nothing_runs_and_reconcile_saves_the_work(project, twintra
     twintrace.finish(process)
     wait_for(lambda: tasks.task_status(identifier)["state"] == "stale")
     with pytest.raises(InvalidError, match=r"unsaved work: app\.txt"):
-        worktrees.close_worktree(identifier)
+        worktree_commands.close_worktree(identifier)
     preview = project.data("agent-task", "reconcile", identifier)
     assert (preview["tasks"][0]["new_state"], preview["reconciled"]) == ("partial_recoverable", False)
     assert tasks.task_status(identifier)["state"] == "stale"
@@ -117,7 +121,7 @@ def test_after_a_kill_nothing_runs_and_reconcile_saves_the_work(project, twintra
 
 def test_every_command_that_activity_prints_runs_on_a_damaged_record(project):
     task = project.run("echo said; echo new > app.txt")
-    with records.writing() as store:
+    with database.writing() as store:
         store.execute("UPDATE records SET body = '{', state = 'running' WHERE id = ?", (task["id"],))
     assert "damaged" in project.data("agent-task", "status", task["id"])["sentence"]
     assert project.data("agent-task", "logs", task["id"])["logs"][0]["lines"] == ["said"]
@@ -128,10 +132,10 @@ def test_every_command_that_activity_prints_runs_on_a_damaged_record(project):
 
 
 def test_a_cook_in_a_daemon_job_is_one_item_with_it(project):
-    records.put(Record(source="daemon.jobs-json", id="job", kind="cook", state="succeeded", created_at="2031"))
+    database.put(Record(source="daemon.jobs-json", id="job", kind="cook", state="succeeded", created_at="2031"))
     script = f'echo "job=${JOB_VARIABLE}"; test $TWINTRACE_TASK_ATTEMPT = 1 || echo fixed > app.txt'
     task = project.cook("sh check.sh", script, **{JOB_VARIABLE: "job"})
-    assert records.get("daemon.jobs-json", "job").run_id == task["id"]
+    assert database.get("daemon.jobs-json", "job").run_id == task["id"]
     assert tasks.task_logs(task["id"])["logs"][0]["lines"] == ["job="]
 
 
@@ -149,31 +153,31 @@ def test_close_refuses_to_drop_unsaved_work(project):
     assert project.git("show", f"{task['branch']}:notes.txt") == "mine"
     assert "Detached" in project.git("log", task["branch"])
     assert not path.exists()
-    assert worktrees.list_worktrees() == {"worktrees": []}
+    assert worktree_commands.list_worktrees() == {"worktrees": []}
 
 
 def test_a_repository_within_a_worktree_is_unsaved_work(project):
     task = project.run("git init -q inner; git -C inner -c user.name=A -c user.email=a@b commit --allow-empty -m One")
     with pytest.raises(InvalidError, match="the repository in inner"):
-        worktrees.close_worktree(task["id"], save=True)
-    worktrees.close_worktree(task["id"], force=True)
+        worktree_commands.close_worktree(task["id"], save=True)
+    worktree_commands.close_worktree(task["id"], force=True)
     assert not Path(task["worktree"]).exists()
 
 
 def test_a_worktree_whose_folder_has_gone_is_stale_and_can_be_closed(project):
     task = project.run("echo new > app.txt")
     shutil.rmtree(task["worktree"])
-    assert worktrees.list_worktrees()["worktrees"][0]["state"] == "stale"
-    assert worktrees.close_worktree(task["id"])["branch"] == task["branch"]
+    assert worktree_commands.list_worktrees()["worktrees"][0]["state"] == "stale"
+    assert worktree_commands.close_worktree(task["id"])["branch"] == task["branch"]
     assert len(project.git("worktree", "list").splitlines()) == 1
 
 
 def test_files_stay_where_an_agent_has_cut_its_worktree_off(project, twintrace):
     failure = json.loads(twintrace("agent-task", "run", "sh", "-c", "echo new > app.txt; rm .git").out)
     assert "no longer a worktree" in failure["summary"]
-    (record,) = records.latest("agent-task.lifecycle")
+    (record,) = database.latest("agent-task.lifecycle")
     with pytest.raises(InvalidError, match="no longer a worktree"):
-        worktrees.close_worktree(record.id)
+        worktree_commands.close_worktree(record.id)
     assert (record.state, Path(record.cwd, "app.txt").read_text()) == ("failed", "new\n")
 
 
@@ -192,5 +196,5 @@ def test_bad_input_leaves_nothing_behind(project, monkeypatch, assignment, cause
     monkeypatch.chdir(project.folder)
     with pytest.raises(InvalidError, match=cause):
         tasks.run_task(assignment)
-    assert not records.latest("agent-task.lifecycle")
+    assert not database.latest("agent-task.lifecycle")
     assert project.git("branch") == "* main\n"

@@ -7,8 +7,8 @@ import pytest
 from capped import capped
 
 from twintrace.core import limits
-from twintrace.host import memory
 from twintrace.model.errors import InvalidError
+from twintrace.system import memory
 from twintrace.workload.envelope import Envelope
 from twintrace.workload.rigs import read_rig
 

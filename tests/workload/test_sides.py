@@ -11,9 +11,9 @@ import pytest
 from node import add_node
 
 from twintrace import api
-from twintrace.api.offloading_needs import Invocation, Needs
-from twintrace.cluster.packing import Parcel
-from twintrace.workload import bench as module
+from twintrace.cluster.upload import Parcel
+from twintrace.remote.needs import Invocation, Needs
+from twintrace.timing import command_runner as module
 
 BOOT = ("shop", "boot")
 QUICKLY = ("--repeat", 1, "--max-seconds", 0, "--measure", "none", "--output-dir", "../out")

@@ -48,7 +48,7 @@ export function masked(text: string): string {
   return replaced(text, secrets);
 }
 
-/** The forms of `host/secrets.py` that a page makes, for the secrets that only the page knows. */
+/** The forms of `system/secrets.py` that a page makes, for the secrets that only the page knows. */
 function encodings(secret: string): string[] {
   const inForm = new URLSearchParams({ "": secret }).toString().slice(1);
   const forms = [secret, JSON.stringify(secret).slice(1, -1), inForm, inForm.replaceAll("+", "%20")];

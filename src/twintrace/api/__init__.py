@@ -1,4 +1,4 @@
-"""One typed function for each job. `docs/python-api.md` is the manual.
+"""The names of the Python API. `docs/python-api.md` is the manual.
 
 A module is loaded when its name is first used, so that a command pays only for what it runs.
 """
@@ -7,23 +7,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from twintrace.api.access import Access
-    from twintrace.api.activity import list_activity, show_activity, watch_activity
-    from twintrace.api.comparing import compare_files, compare_targets, compare_variant, reduce_patch
-    from twintrace.api.cooking import cook
-    from twintrace.api.exploring import explore
-    from twintrace.api.exporting import export
-    from twintrace.api.initialising import init
-    from twintrace.api.matrices import matrix, variant_matrix
-    from twintrace.api.reducing import reduce
-    from twintrace.api.reports import junit, markdown
-    from twintrace.api.running import replay, run
-    from twintrace.api.suites import run_suite
-    from twintrace.api.tasks import Assignment, run_task
-    from twintrace.api.timing import bench, perf
-    from twintrace.api.tracing import Request, observe, trace, trace_repeatedly
+    from twintrace.activity.queries import list_activity, show_activity, watch_activity
+    from twintrace.builds.init import init
     from twintrace.core.paired import Rules
+    from twintrace.explore.exploration import explore
+    from twintrace.export.formats import export
+    from twintrace.export.text_reports import junit, markdown
     from twintrace.model.errors import InvalidError
+    from twintrace.scenarios.config import Access
+    from twintrace.scenarios.reduce import reduce
+    from twintrace.scenarios.run import replay, run
+    from twintrace.scenarios.suite import run_suite
+    from twintrace.tasks.cook import cook
+    from twintrace.tasks.run import Assignment, run_task
+    from twintrace.timing.bench import bench
+    from twintrace.timing.perf import perf
+    from twintrace.workload.compare import compare_files, compare_targets, compare_variant, reduce_patch
+    from twintrace.workload.matrix import matrix, variant_matrix
+    from twintrace.workload.trace import Request, observe, trace, trace_repeatedly
 
 __all__ = [
     "Access",
@@ -57,14 +58,41 @@ __all__ = [
     "variant_matrix",
     "watch_activity",
 ]
-_HOMES = (
-    *("activity", "tracing", "comparing", "matrices", "timing", "running", "suites", "reducing", "exploring"),
-    *("reports", "exporting", "initialising", "tasks", "cooking"),
-)
+_MODULES = {
+    "Access": "scenarios.config",
+    "Assignment": "tasks.run",
+    "InvalidError": "model.errors",
+    "Request": "workload.trace",
+    "Rules": "core.paired",
+    "bench": "timing.bench",
+    "compare_files": "workload.compare",
+    "compare_targets": "workload.compare",
+    "compare_variant": "workload.compare",
+    "cook": "tasks.cook",
+    "explore": "explore.exploration",
+    "export": "export.formats",
+    "init": "builds.init",
+    "junit": "export.text_reports",
+    "list_activity": "activity.queries",
+    "markdown": "export.text_reports",
+    "matrix": "workload.matrix",
+    "observe": "workload.trace",
+    "perf": "timing.perf",
+    "reduce": "scenarios.reduce",
+    "reduce_patch": "workload.compare",
+    "replay": "scenarios.run",
+    "run": "scenarios.run",
+    "run_suite": "scenarios.suite",
+    "run_task": "tasks.run",
+    "show_activity": "activity.queries",
+    "trace": "workload.trace",
+    "trace_repeatedly": "workload.trace",
+    "variant_matrix": "workload.matrix",
+    "watch_activity": "activity.queries",
+}
 
 
 def __getattr__(name: str) -> object:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"{__name__}.{home}"), name):
-            return getattr(module, name)
-    raise AttributeError(name)
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"twintrace.{_MODULES[name]}"), name)

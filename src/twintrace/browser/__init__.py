@@ -1,1 +1,1 @@
-"""Builds, engines, replay and reduction."""
+"""One replay of a scenario on one served build: engines, input, the network and pictures."""

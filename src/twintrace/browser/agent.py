@@ -14,7 +14,6 @@ from twintrace.browser.engines import Engine
 from twintrace.browser.guard import RequestGuard
 from twintrace.browser.login import SHORTEST_TOKEN, Login
 from twintrace.core.timeline import Event
-from twintrace.host.secrets import any_of
 from twintrace.model.actions import Type
 from twintrace.model.agent import Command, Pose, Receiving, Relation, Reply, Sending, Settings
 from twintrace.model.errors import InvalidError
@@ -22,6 +21,7 @@ from twintrace.model.requirements import Expression, RelationshipResolves, Singl
 from twintrace.model.scenario import Scenario
 from twintrace.model.setting import Network
 from twintrace.model.targets import describe
+from twintrace.system.secrets import any_of
 
 BUNDLED = Path(__file__).parents[1] / "bundled"
 

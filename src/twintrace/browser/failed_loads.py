@@ -11,8 +11,8 @@ from urllib.parse import unquote, urldefrag, urlsplit
 from twintrace.browser.engines import FailedLoad
 from twintrace.core.credentials import mask_url
 from twintrace.core.timeline import Event
-from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.agent import FailedElement, Failures
+from twintrace.system.file_server import LOOPBACK_HOSTS
 
 _CALLED = {"document": "the page", "script": "the script", "style": "the style sheet"}
 # A server answers a form that it refuses, or a page that needs a login, with a page that says so.

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
 from twintrace.browser.destructive import is_destructive_address
-from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.agent import HOT_RELOAD
+from twintrace.system.file_server import LOOPBACK_HOSTS
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
 

@@ -14,15 +14,15 @@ from twintrace import __version__
 from twintrace.browser.guard import origin_of
 from twintrace.browser.login import SHORTEST_TOKEN, Login
 from twintrace.browser.redaction import redact
-from twintrace.browser.routing import Recorded
+from twintrace.browser.router import Recorded
 from twintrace.core.credentials import mask_url
 from twintrace.core.limits import SAVED_LIMIT
-from twintrace.host.files import read_json
-from twintrace.host.store import timestamp
 from twintrace.model.agent import Outgoing, Stub
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.traffic import Har
+from twintrace.store.run_record import timestamp
+from twintrace.system.files import read_json
 
 # These are the build itself, and answering one build with another's would hide the very change under test.
 _PART_OF_A_BUILD = re.compile(r"javascript|wasm|text/css|text/x-component")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from twintrace.browser.playback import Playback, Site
+from twintrace.browser.page_session import Playback, Site
 from twintrace.browser.replay import Engines, Replay, examined
 from twintrace.core.statistics import median, tidy
 from twintrace.core.timeline import Event

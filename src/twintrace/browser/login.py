@@ -16,11 +16,11 @@ from msgspec.structs import replace
 
 from twintrace.browser.login_expiry import find_expiry, strings_in
 from twintrace.core.credentials import is_credential, mask_urls
-from twintrace.host.files import read_json
-from twintrace.host.secrets import Masker, encodings
-from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.errors import InvalidError
 from twintrace.model.setting import Cookie, StorageState
+from twintrace.system.file_server import LOOPBACK_HOSTS
+from twintrace.system.files import read_json
+from twintrace.system.secrets import Masker, encodings
 
 # Masking anything shorter would also hide parts of ordinary words and numbers.
 _SHORTEST_SECRET = 6

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from twintrace.browser.login_expiry import strings_in
 from twintrace.browser.placeholders import placeholder_for
-from twintrace.browser.routing import Recorded
+from twintrace.browser.router import Recorded
 from twintrace.core.credentials import JWT, is_credential, is_credential_name, is_identifier_name, looks_like_token
-from twintrace.host.secrets import any_of, encodings
+from twintrace.system.secrets import any_of, encodings
 
 # The ways in which text gives a name and a value: a query or a form, GraphQL or a script, multipart, HTML, and XML.
 _PARAMETER = re.compile(r"""(?:^|[?&#])([\w%.\[\]-]{1,64})=([^&#\s"'<>]+)""")

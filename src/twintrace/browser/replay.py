@@ -9,14 +9,14 @@ from typing import Protocol
 
 from msgspec import structs
 
-from twintrace.browser.again import StartAgainError
-from twintrace.browser.camera import Frame, Shoot
 from twintrace.browser.engines import Engine
 from twintrace.browser.engines.launch import Launch
-from twintrace.browser.playback import Playback, Site
+from twintrace.browser.frame_recorder import Frame, Shoot
+from twintrace.browser.page_session import Playback, Site
+from twintrace.browser.restart import StartAgainError
 from twintrace.core.timeline import Event
 from twintrace.judge.checks import CHECKS
-from twintrace.judge.checks.trail import Trail
+from twintrace.judge.checks.context import Trail
 from twintrace.model.errors import InvalidError
 from twintrace.model.results import Companion, Recording, Variation
 from twintrace.model.runs import BrowserIdentity

@@ -12,7 +12,6 @@ from typing import Any, NoReturn
 import click
 
 from twintrace import __version__
-from twintrace.api.ending import unwind_when_told_to_end
 from twintrace.cli.job_options import with_job_options
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.repeats import refuse_repeats
@@ -20,6 +19,7 @@ from twintrace.cli.streams import OutputError, check_standard_streams
 from twintrace.core.credentials import mask_urls
 from twintrace.core.display import printable
 from twintrace.model.errors import InvalidError
+from twintrace.system.signals import unwind_when_told_to_end
 
 COMMANDS = (
     *("demo", "init", "explore", "record", "run", "reduce", "replay", "perf", "trace", "bench", "rig"),
@@ -31,7 +31,7 @@ _LENIENTLY: dict[str, Any] = {"resilient_parsing": True, "ignore_unknown_options
 
 def _leave_error(context: click.Context, message: str) -> None:
     if path := context.meta.get("junit"):
-        from twintrace.api.reports import write_junit_error
+        from twintrace.export.text_reports import write_junit_error
 
         # The first error is the one to tell, and it may be that this very file cannot be written.
         with suppress(InvalidError):
@@ -52,7 +52,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from twintrace.cli.listing import write_commands
+        from twintrace.cli.command_list import write_commands
 
         write_commands(COMMANDS, ctx, formatter)
 

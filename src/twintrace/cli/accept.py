@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import exploring as api
-from twintrace.api.inputs import DEFAULT_ACCEPTED
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
+from twintrace.explore import exploration as api
+from twintrace.scenarios.inputs import DEFAULT_ACCEPTED
 
 
 @click.command()

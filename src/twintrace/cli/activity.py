@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from twintrace.api import activity as api
+from twintrace.activity import queries as api
 from twintrace.cli.envelope import Printer, plain_printer_options
 from twintrace.cli.output import echo
 from twintrace.cli.tables import aligned

@@ -7,16 +7,16 @@ from urllib.parse import unquote
 
 import click
 
-from twintrace.api import tasks as api
 from twintrace.cli.activity import watch
 from twintrace.cli.durations import parse_duration
 from twintrace.cli.envelope import Printer, plain_printer_options
 from twintrace.cli.options import access_options, baseline_again_option
 from twintrace.cli.output import echo
 from twintrace.cli.tables import aligned
+from twintrace.tasks import run as api
 
 if TYPE_CHECKING:
-    from twintrace.api.access import Access
+    from twintrace.scenarios.config import Access
 
 # Whatever follows the agent's name is the agent's.
 _ENDS_IN_A_COMMAND = {"allow_interspersed_args": False}
@@ -139,7 +139,7 @@ def cook(
 
     The prompt is its standard input, or takes the place of an argument {prompt} or {prompt_file}.
     """
-    from twintrace.api import cooking
+    from twintrace.tasks import cook as cooking
 
     def work() -> api.Json:
         return cooking.cook(

@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from twintrace.api import timing
-from twintrace.api.timing import Rules
 from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import status_line
+from twintrace.core.paired import Rules
 from twintrace.model.errors import InvalidError
+from twintrace.timing import bench as api
 
 
 def rules_options(defaults: Rules) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -102,6 +102,6 @@ def bench(
         targets = (baseline_target, candidate_target) if baseline_target and candidate_target else None
         seconds = parse_duration(timeout, "--timeout", bare_unit="s")
         with status_line("Timing", 5) as show:
-            return timing.bench(baseline, candidate, targets=targets, timeout=seconds, progress=show, **options)
+            return api.bench(baseline, candidate, targets=targets, timeout=seconds, progress=show, **options)
 
     printer.perform(work)

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from twintrace.api import daemon as api
 from twintrace.cli.job_output import follow_option, print_cancelled, sinks, standing
 from twintrace.cli.options import PATH, json_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.core.words import counted
 from twintrace.model.cluster import DaemonReport
+from twintrace.remote import daemon as api
 
 _PORT = click.IntRange(1, 65535)
 _WIDEST_COMMAND = 70

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
-from twintrace.api import folders
 from twintrace.cli.options import json_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.report_options import junit_option, single_file_option
+from twintrace.scenarios import folders
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class Delivery:
 
     def deliver(self, result: object, folder: Path, print_plainly: Callable[[], None]) -> None:
         if self.junit:
-            from twintrace.api.reports import write_junit
+            from twintrace.export.text_reports import write_junit
 
             write_junit(result, self.junit)
         # Written first, so that a failure to write it does not follow a result that was already printed.
         written = self.single_file and folders.single_file(folder, self.single_file)
         if self.as_markdown:
-            from twintrace.api.reports import markdown
+            from twintrace.export.text_reports import markdown
 
             echo(markdown(result).rstrip("\n"))
         else:
@@ -40,7 +40,7 @@ class Delivery:
     def deliver_error(self, command: str, message: str) -> None:
         """In place of a result, from a command that goes on."""
         if self.junit:
-            from twintrace.api.reports import write_junit_error
+            from twintrace.export.text_reports import write_junit_error
 
             write_junit_error(command, message, self.junit)
         echo(f"INVALID: {message}", error=True)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
-from twintrace.api.doctor import DEMO
-from twintrace.api.running import run
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
 from twintrace.cli.reduce import reduce_and_print
 from twintrace.cli.run import print_result
+from twintrace.doctor import DEMO
+from twintrace.scenarios.run import run
 
 
 @click.command()

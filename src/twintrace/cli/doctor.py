@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from twintrace.api.doctor import diagnose
 from twintrace.cli.output import echo
+from twintrace.doctor import diagnose
 
 
 @click.command()

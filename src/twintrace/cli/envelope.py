@@ -9,11 +9,11 @@ from typing import Any, NoReturn
 import click
 import msgspec
 
-from twintrace.api.replacing import check_replaceable, save_output
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.report_options import PATH, junit_option, single_file_option
 from twintrace.core.display import harmless
 from twintrace.model.errors import InvalidError
+from twintrace.system.overwrite import check_replaceable, save_output
 
 Json = dict[str, Any]
 
@@ -61,13 +61,13 @@ class Printer(msgspec.Struct, frozen=True):
         if self.output:
             self._save(self._envelope(code, operation, data=data, **beside(result)))
         if self.junit:
-            from twintrace.api.reports import write_junit
+            from twintrace.export.text_reports import write_junit
 
             write_junit(result, self.junit)
         if self.report == "markdown":
             self._print_text(result)
         if self.report == "html" or self.single_file:
-            from twintrace.api.trace_reports import write_trace_report
+            from twintrace.export.trace_page import write_trace_report
 
             echo(f"Report: {write_trace_report(result, self.single_file)}", error=self.report == "markdown")
         if self.report or self.single_file:
@@ -87,7 +87,7 @@ class Printer(msgspec.Struct, frozen=True):
             echo(f"{self.output} is left as it was, since it holds results and this command has none.", error=True)
 
     def _print_text(self, result: object) -> None:
-        from twintrace.api.reports import markdown
+        from twintrace.export.text_reports import markdown
 
         if self.report or not sys.stdout.isatty():
             echo(markdown(result).rstrip("\n"))
@@ -111,7 +111,7 @@ class Printer(msgspec.Struct, frozen=True):
         if self.output:
             self._save(envelope)
         if self.junit:
-            from twintrace.api.reports import write_junit_error
+            from twintrace.export.text_reports import write_junit_error
 
             write_junit_error(self.command, message, self.junit)
         if self._wants_text():

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import exploring as api
-from twintrace.api.access import Access
 from twintrace.cli.delivery import Delivery, delivery_options
 from twintrace.cli.durations import Amount
 from twintrace.cli.options import PATH, access_options, baseline_option, browser_option, path_option, story_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.cli.progress import gentle_interrupt, status_line
+from twintrace.explore import exploration as api
 from twintrace.model.exploration import Exploration
+from twintrace.scenarios.config import Access
 
 _SECONDS_BETWEEN_LOG_LINES = 5
 

@@ -5,9 +5,9 @@ from typing import get_args
 
 import click
 
-from twintrace.api import exporting as api
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
+from twintrace.export import formats as api
 
 
 @click.command()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from twintrace.api.fixtures import add_fixture, list_fixtures
+from twintrace.builds.fixtures import add_fixture, list_fixtures
 from twintrace.cli.options import PATH, registry_option
 from twintrace.cli.output import echo
 

@@ -5,8 +5,8 @@ from typing import get_args
 
 import click
 
-from twintrace.api import initialising as api
-from twintrace.api.init_detection import Kind
+from twintrace.builds import init as api
+from twintrace.builds.init_detection import Kind
 from twintrace.cli.output import echo
 
 

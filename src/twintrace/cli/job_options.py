@@ -28,7 +28,7 @@ def _extend(kind: str, command: click.Command, options: list[click.Option]) -> N
         ours = [given.pop(str(option.name)) for option in options]
         if all(value in (None, False, ()) for value in ours):
             return perform(**given)
-        from twintrace.cli.handing_over import hand_over
+        from twintrace.cli.submit_job import hand_over
 
         return hand_over(kind, options, click.get_current_context())
 

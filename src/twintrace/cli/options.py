@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
-from twintrace.api.inputs import DEFAULT_ACCEPTED, DEFAULT_REGISTRY
+from twintrace.builds.registry import DEFAULT_REGISTRY
 from twintrace.cli.output import echo
 from twintrace.cli.report_options import PATH as PATH
+from twintrace.scenarios.inputs import DEFAULT_ACCEPTED
 
 run_folder_argument = click.argument("run_folder", type=PATH)
 baseline_option = click.option(
@@ -59,7 +60,7 @@ def build_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_access(**options: Any) -> None:
         from dataclasses import fields
 
-        from twintrace.api.access import Access
+        from twintrace.scenarios.config import Access
 
         given = {field.name: options.pop(field.name) for field in fields(Access) if field.name in options}
         command(access=Access(**given, on_build=partial(echo, error=True)), **options)

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import timing
-from twintrace.api.access import Access
-from twintrace.api.reports import markdown, write_junit
-from twintrace.api.timing import Rules
-from twintrace.api.trace_reports import write_trace_report
 from twintrace.cli.bench import rules_options
 from twintrace.cli.options import PATH, access_options, browser_option, json_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import status_line
 from twintrace.cli.report_options import junit_option, single_file_option
+from twintrace.core.paired import Rules
+from twintrace.export.text_reports import markdown, write_junit
+from twintrace.export.trace_page import write_trace_report
+from twintrace.scenarios.config import Access
+from twintrace.timing import perf as api
 
 _ENOUGH_RUNS = 5
 
@@ -55,7 +55,7 @@ def perf(
     if (rules.repeat or 0) < _ENOUGH_RUNS:
         echo(f"With fewer than {_ENOUGH_RUNS} runs, a slowdown is easily missed.", error=True)
     with status_line("Timing") as show:
-        result = timing.perf(
+        result = api.perf(
             scenario, baseline=baseline, candidate=candidate, out=out, rules=rules, access=access, progress=show
         )
     if junit:

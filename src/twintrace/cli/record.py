@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import recording as api
-from twintrace.api.access import Access
 from twintrace.cli.options import PATH, build_options, path_option, story_option
 from twintrace.cli.output import echo
 from twintrace.cli.progress import gentle_interrupt
 from twintrace.core.words import counted
+from twintrace.scenarios import record as api
+from twintrace.scenarios.config import Access
 
 
 @click.command()

@@ -6,8 +6,6 @@ from pathlib import Path
 import click
 import msgspec
 
-from twintrace.api import reducing as api
-from twintrace.api.access import Access
 from twintrace.cli.durations import Amount
 from twintrace.cli.options import (
     access_options,
@@ -19,6 +17,8 @@ from twintrace.cli.options import (
 from twintrace.cli.output import echo, echo_json
 from twintrace.cli.progress import gentle_interrupt, status_line
 from twintrace.model.runs import Attempt, Budget
+from twintrace.scenarios import reduce as api
+from twintrace.scenarios.config import Access
 
 _DEFAULT = Budget()
 

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import running as api
-from twintrace.api.access import Access
 from twintrace.cli.options import (
     access_options,
     baseline_again_option,
@@ -15,6 +13,8 @@ from twintrace.cli.options import (
     run_folder_argument,
 )
 from twintrace.cli.run import print_result
+from twintrace.scenarios import run as api
+from twintrace.scenarios.config import Access
 
 
 @click.command()

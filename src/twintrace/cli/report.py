@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import folders
 from twintrace.cli.options import PATH, run_folder_argument
 from twintrace.cli.output import echo
+from twintrace.scenarios import folders
 
 
 @click.command()

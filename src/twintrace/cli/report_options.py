@@ -11,7 +11,7 @@ def _claim_junit(context: click.Context, _: click.Parameter, path: Path | None) 
     """Until there is a result the file holds an error, so that not even a killed command leaves an old pass."""
     context.meta["junit"] = path
     if path and not context.resilient_parsing:
-        from twintrace.api.reports import write_junit_error
+        from twintrace.export.text_reports import write_junit_error
 
         write_junit_error(str(context.info_name), "The command did not finish.", path)
     return path

@@ -2,8 +2,8 @@
 
 import click
 
-from twintrace.api import rigs
 from twintrace.cli.envelope import Printer, plain_printer_options
+from twintrace.workload import rig_commands
 
 
 @click.group()
@@ -20,7 +20,7 @@ def rig() -> None:
 def install(source: str, identifier: str | None, every: bool, reinstall: bool, printer: Printer) -> None:
     """Link a package of rigs, or clone one."""
     printer.perform(
-        lambda: rigs.install_rigs(source, identifier=identifier, every=every, reinstall=reinstall), "install"
+        lambda: rig_commands.install_rigs(source, identifier=identifier, every=every, reinstall=reinstall), "install"
     )
 
 
@@ -28,7 +28,7 @@ def install(source: str, identifier: str | None, every: bool, reinstall: bool, p
 @plain_printer_options
 def list_all(printer: Printer) -> None:
     """List the installed rigs."""
-    printer.perform(rigs.list_rigs, "list")
+    printer.perform(rig_commands.list_rigs, "list")
 
 
 @rig.command()
@@ -36,4 +36,4 @@ def list_all(printer: Printer) -> None:
 @plain_printer_options
 def check(identifier: str, printer: Printer) -> None:
     """Run all of a rig's checks."""
-    printer.perform(lambda: rigs.check_rig(identifier), "check")
+    printer.perform(lambda: rig_commands.check_rig(identifier), "check")

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 import msgspec
 
-from twintrace.api import running as api
-from twintrace.api.access import Access
 from twintrace.cli.delivery import Delivery, delivery_options
 from twintrace.cli.options import PATH, access_options, baseline_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.model.scenario import Mode
+from twintrace.scenarios import run as api
+from twintrace.scenarios.config import Access
 
 
 def print_result(result: api.RunResult, *, as_json: bool = False) -> None:
@@ -136,13 +136,13 @@ def run(
             raise click.UsageError("--record-har records one scenario; give one file.")
         if access.har:
             raise click.UsageError("--record-har makes the file that --har reads; choose one.")
-        from twintrace.api import traffic
+        from twintrace.scenarios import record_traffic
 
-        traffic.record_har(scenarios[0], candidate, record_har, access)
+        record_traffic.record_har(scenarios[0], candidate, record_har, access)
         access = replace(access, har=record_har)
     if not is_one_file or len(engines) > 1 or keyword is not None or shard is not None or watch:
-        from twintrace.api.suites import DEFAULT_OUT, Suite
         from twintrace.cli.suite import run_on_changes, run_once
+        from twintrace.scenarios.suite import DEFAULT_OUT, Suite
 
         options = api.RunOptions(mode, keys, spans, phases, not no_screenshots, every_frame)
         suite = Suite(

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import runners as api
 from twintrace.cli.job_output import cancelling, exit_as, follow_option, print_cancelled, print_started, sinks, standing
 from twintrace.cli.options import PATH, json_option
 from twintrace.cli.output import echo, echo_json
 from twintrace.core.words import counted
+from twintrace.remote import runners as api
 
 
 @click.group()

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from twintrace.api import runs as api
+from twintrace.activity import runs as api
 from twintrace.cli.durations import parse_duration
 from twintrace.cli.envelope import Printer, plain_printer_options
 from twintrace.cli.tables import aligned
@@ -97,7 +97,7 @@ def reconcile(printer: Printer) -> None:
 @plain_printer_options
 def prune(older_than: str, apply: bool, printer: Printer) -> None:
     """Forget old runs, jobs and agent tasks. The artifacts that they kept go too, and run folders stay."""
-    from twintrace.api.pruning import prune_runs
+    from twintrace.activity.prune import prune_runs
 
     def lines(result: dict[str, Any]) -> list[str]:
         what = f"{counted(result['count'], 'record')} and {counted(result['artifact_count'], 'kept artifact')}"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from twintrace.api.folders import open_server
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
+from twintrace.scenarios.folders import open_server
 
 
 @click.command()

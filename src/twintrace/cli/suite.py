@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from twintrace.api.suites import OnProgress, Suite
 from twintrace.cli.delivery import Delivery
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.cli.progress import status_line
 from twintrace.core.display import command_on, one_line
 from twintrace.model.errors import InvalidError
 from twintrace.model.suites import SuiteEntry, SuiteResult
+from twintrace.scenarios.suite import OnProgress, Suite
 
 _SECONDS_BETWEEN_LOG_LINES = 5
 
@@ -70,7 +70,7 @@ def run_once(suite: Suite, delivery: Delivery) -> int:
 
 
 def run_on_changes(suite: Suite, delivery: Delivery) -> int:
-    from twintrace.api.watching import watch_suite
+    from twintrace.scenarios.watch import watch_suite
 
     def on_result(outcome: SuiteResult | InvalidError) -> None:
         if isinstance(outcome, SuiteResult):

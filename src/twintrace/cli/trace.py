@@ -9,14 +9,14 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from twintrace.api import tracing
-from twintrace.api.replacing import check_output_folder
-from twintrace.api.tracing import Request
 from twintrace.cli.durations import Amount, parse_duration
 from twintrace.cli.envelope import Printer, printer_options
 from twintrace.cli.progress import gentle_interrupt, status_line
 from twintrace.model.base import decode_configuration
 from twintrace.model.errors import InvalidError
+from twintrace.system.overwrite import check_output_folder
+from twintrace.workload import trace as api
+from twintrace.workload.trace import Request
 
 Options = dict[str, Any]
 
@@ -74,7 +74,7 @@ def _request(words: list[str], options: Options) -> Request:
     component, scenario = [*([None] if is_scenario and not options["profile"] else []), *words, None, None][:2]
     typed: Options = {}
     for path in options["settings_json_file"]:
-        typed |= tracing.read_settings(path)
+        typed |= api.read_settings(path)
     for key, value in _pairs(options["setting_json"], "--setting-json").items():
         typed[key] = decode_configuration(os.fsencode(value), object, f"--setting-json {key}")
     modes = [
@@ -89,7 +89,7 @@ def _request(words: list[str], options: Options) -> Request:
         {"type": "process.snapshot", "pattern": pattern, "interval_ms": interval}
         for pattern in options["watch_process"]
     ]
-    assertions = [each for path in options["assertion_files"] for each in tracing.read_assertions(path)]
+    assertions = [each for path in options["assertion_files"] for each in api.read_assertions(path)]
     assertions += [decode_configuration(os.fsencode(text), dict, "--assert") for text in options["assertions"]]
     worked_out: Options = dict(  # noqa: C408
         component=options["component"] or component,
@@ -120,25 +120,25 @@ def _perform(operation: str | None, words: list[str], options: Options) -> objec
     if operation == "overlay-locks":
         if words not in ([], ["list"]) and not (words == ["cleanup"] and options["stale"]):
             raise InvalidError("overlay-locks takes `list` or `cleanup --stale`")
-        return tracing.overlay_locks(cleanup=words == ["cleanup"], force=options["force"])
+        return api.overlay_locks(cleanup=words == ["cleanup"], force=options["force"])
     if operation in ("list", "observe"):
         request = replace(_request([], options), component=options["component"] or next(iter(words), None))
         if operation == "list":
-            return tracing.list_profiles(request.rig) if options["profiles"] else tracing.list_scenarios(request)
+            return api.list_profiles(request.rig) if options["profiles"] else api.list_scenarios(request)
         with gentle_interrupt() as cancelled:
-            return tracing.observe(request, parse_duration(options["duration"], "--duration"), cancelled)
+            return api.observe(request, parse_duration(options["duration"], "--duration"), cancelled)
     request = _request(words, options)
     if options["output_dir"]:
         check_output_folder(options["output_dir"])
     if operation is None and (request.repeat in (None, 1) and not options["aggregate"]):
-        return tracing.trace(request)
+        return api.trace(request)
     with _progress() as progress:
         if operation is None:
-            return tracing.trace_repeatedly(request, progress)
+            return api.trace_repeatedly(request, progress)
         if operation == "matrix":
             given = _pairs(options["axis"], "--axis")
             axes = {name: [value.strip() for value in values.split(",")] for name, values in given.items()}
-            from twintrace.api.matrices import matrix
+            from twintrace.workload.matrix import matrix
 
             return matrix(request, axes, options["output_dir"], progress)
         return _compare(operation, words, request, options, progress)
@@ -147,7 +147,7 @@ def _perform(operation: str | None, words: list[str], options: Options) -> objec
 def _compare(
     operation: str, words: list[str], request: Request, options: Options, progress: Callable[[str], None]
 ) -> object:
-    from twintrace.api import comparing
+    from twintrace.workload import compare as comparing
 
     targets, folder = (options["baseline_target"], options["candidate"]), options["output_dir"]
     if any(targets) and not all(targets):
@@ -161,7 +161,7 @@ def _compare(
     if operation == "compare-variant":
         folder = folder or _refuse("compare-variant needs --output-dir", "validation.missing_argument")
         if options["matrix"] != "none":
-            from twintrace.api.matrices import variant_matrix
+            from twintrace.workload.matrix import variant_matrix
 
             return variant_matrix(request, options["matrix"], folder, progress)
         return comparing.compare_variant(request, folder, progress)

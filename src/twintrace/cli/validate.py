@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import inputs
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
 from twintrace.core.words import counted
 from twintrace.model.project import Project
 from twintrace.model.scenario import Scenario
+from twintrace.scenarios import inputs
 
 
 @click.command()

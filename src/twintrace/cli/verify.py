@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from twintrace.api import folders
 from twintrace.cli.options import run_folder_argument
 from twintrace.cli.output import echo
+from twintrace.scenarios import folders
 
 
 @click.command()

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from twintrace.api import worktrees as api
 from twintrace.cli.envelope import Printer, plain_printer_options
 from twintrace.cli.tables import aligned
+from twintrace.tasks import worktree_commands as api
 
 
 def _table(result: dict[str, Any]) -> Iterable[str]:

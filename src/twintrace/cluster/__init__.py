@@ -1,1 +1,1 @@
-"""The daemon and runners. Only this package imports Dask."""
+"""The daemon's processes and protocol, and a pool of workers on them. Only this package imports Dask."""

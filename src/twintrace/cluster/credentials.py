@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from twintrace.host.files import read_bytes
 from twintrace.model.errors import InvalidError
+from twintrace.system.files import read_bytes
 
 
 def write_privately(path: Path, content: bytes) -> None:

@@ -15,14 +15,14 @@ from twintrace.cluster import jobs
 from twintrace.cluster.credentials import Credentials
 from twintrace.cluster.endpoint import Endpoint
 from twintrace.core.words import counted
-from twintrace.host.files import read_json, write_atomically
-from twintrace.host.locks import lock
-from twintrace.host.owners import is_alive
-from twintrace.host.places import data_folder
-from twintrace.host.pool import cores
 from twintrace.model.base import encode
 from twintrace.model.cluster import DaemonFile
 from twintrace.model.errors import InvalidError
+from twintrace.system.files import read_json, write_atomically
+from twintrace.system.locks import lock
+from twintrace.system.owners import is_alive
+from twintrace.system.paths import data_folder
+from twintrace.system.pool import cores
 
 _START_SECONDS = 90
 _STOP_SECONDS = 3 * jobs.GRACE_SECONDS

@@ -4,10 +4,10 @@ import threading
 import time
 
 from twintrace.cluster import runners
-from twintrace.host.records import timestamp
 from twintrace.model.cluster import JobEntry, JobList
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Record, RunnerJobs
+from twintrace.store.database import timestamp
 
 
 def _record(name: str, job: JobEntry) -> Record:

@@ -7,8 +7,8 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
+from twintrace.system.processes import Child
 
 INPUTS, TREE, RESULTS = "inputs.tar", "tree", "results.tar"
 _AS_OURS = ("--no-same-owner", "--no-same-permissions")

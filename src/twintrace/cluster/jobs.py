@@ -13,15 +13,15 @@ from typing import Any, get_args
 from msgspec.structs import replace
 
 from twintrace.core.credentials import mask_argument, mask_urls
-from twintrace.host import records
-from twintrace.host.files import read_json, tail
-from twintrace.host.owners import forget
-from twintrace.host.places import data_folder
-from twintrace.host.reasons import as_sentence, stated_reason
 from twintrace.model.cluster import JobEntry
 from twintrace.model.cluster_requests import CHUNK_BYTES, Follow, Followed, Stream, Submit
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, Record, Reference, Source, State
+from twintrace.store import database
+from twintrace.store.reasons import as_sentence, stated_reason
+from twintrace.system.files import read_json, tail
+from twintrace.system.owners import forget
+from twintrace.system.paths import data_folder
 
 SOURCE: Source = "daemon.jobs-json"
 STREAMS: tuple[Stream, ...] = get_args(Stream)
@@ -49,11 +49,11 @@ def open_folder() -> str:
 
 
 def add(job: Submit, owner: str) -> None:
-    now, folder = records.timestamp(), folder_of(job.id)
+    now, folder = database.timestamp(), folder_of(job.id)
     shown = shlex.join(map(mask_argument, shlex.split(job.shown)))
     for stream in STREAMS:
         (folder / stream).touch()
-    records.put(
+    database.put(
         Record(
             source=SOURCE,
             id=job.id,
@@ -73,7 +73,7 @@ def add(job: Submit, owner: str) -> None:
 
 
 def get(identifier: str) -> Record:
-    if job := records.get(SOURCE, folder_of(identifier).name):
+    if job := database.get(SOURCE, folder_of(identifier).name):
         return job
     raise InvalidError(f"there is no job {identifier}; `twintrace daemon status` on its machine lists them")
 
@@ -84,25 +84,25 @@ def advance(identifier: str, state: State, note: str | None = None, /, **details
     def edit(job: Record) -> Record | None:
         if job.state not in ACTIVE:
             return None
-        now = records.timestamp()
+        now = database.timestamp()
         job = replace(job, state=state, updated_at=now, progress=note, details=job.details | details)
         # An attempt that starts anew keeps a run of its own.
         return replace(job, run_id=None) if state in ACTIVE else replace(job, finished_at=now)
 
-    return records.change(SOURCE, identifier, edit)
+    return database.change(SOURCE, identifier, edit)
 
 
 def note_results(identifier: str) -> None:
-    records.change(SOURCE, identifier, lambda job: replace(job, details=job.details | {"has_results": True}))
+    database.change(SOURCE, identifier, lambda job: replace(job, details=job.details | {"has_results": True}))
 
 
 def active() -> list[Record]:
-    return [job for job in records.latest(SOURCE, active=True) if job.state in ACTIVE]
+    return [job for job in database.latest(SOURCE, active=True) if job.state in ACTIVE]
 
 
 def close_interrupted() -> None:
     """For a daemon that starts or ends, when nothing can be running. They are not run again unasked."""
-    for job in records.latest(SOURCE, active=True):
+    for job in database.latest(SOURCE, active=True):
         advance(job.id, "failed", INTERRUPTED, interrupted=True)
         if job.state == "stale":
             forget(job.owner)
@@ -123,7 +123,7 @@ def cancel(identifier: str) -> Record:
 
 
 def _run_of(job: Record) -> Record | None:
-    return records.get("observation.sqlite", job.run_id) if job.run_id else None
+    return database.get("observation.sqlite", job.run_id) if job.run_id else None
 
 
 def failure_reason(identifier: str) -> str | None:
@@ -180,5 +180,5 @@ def entry(job: Record) -> JobEntry:
 
 def entries(limit: int = 100) -> list[JobEntry]:
     """Every active job, and then the latest."""
-    found = [*records.latest(SOURCE, active=True), *records.latest(SOURCE, limit)]
+    found = [*database.latest(SOURCE, active=True), *database.latest(SOURCE, limit)]
     return [entry(job) for job in {job.id: job for job in found}.values()]

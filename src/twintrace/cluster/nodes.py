@@ -13,9 +13,9 @@ from distributed import Nanny, Scheduler, Worker
 
 from twintrace.cluster.connection import security
 from twintrace.cluster.credentials import Credentials
-from twintrace.host.places import made_data_folder
 from twintrace.model.cluster import joined
 from twintrace.model.errors import InvalidError
+from twintrace.system.paths import made_data_folder
 
 OWN = "twintrace-own"
 """The resource that only a daemon's own worker has, since a job needs the daemon's disk."""

@@ -13,12 +13,12 @@ from typing import Generic
 
 from distributed import Client, KilledWorker
 
-from twintrace.cluster.spread_depot import Depot
-from twintrace.cluster.spread_roster import Roster
-from twintrace.cluster.spread_worker import perform
-from twintrace.host.machine import alone, sharing
-from twintrace.host.pool import Job, LocalPool, NotHereError, Outfit, Result
+from twintrace.cluster.blob_store import Depot
+from twintrace.cluster.worker_registry import Roster
+from twintrace.cluster.worker_session import perform
 from twintrace.model.errors import InvalidError
+from twintrace.system.machine_locks import alone, sharing
+from twintrace.system.pool import Job, LocalPool, NotHereError, Outfit, Result
 
 _GLANCE_SECONDS = 0.25
 _FETCH_SECONDS = 60

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from twintrace.cluster.credentials import Credentials
 from twintrace.cluster.endpoint import Endpoint
-from twintrace.host.files import read_json, write_atomically
-from twintrace.host.places import data_folder
 from twintrace.model.base import encode
 from twintrace.model.cluster import Runner
 from twintrace.model.errors import InvalidError, known
+from twintrace.system.files import read_json, write_atomically
+from twintrace.system.paths import data_folder
 
 _FILE = "runner.json"
 

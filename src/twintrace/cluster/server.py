@@ -13,13 +13,13 @@ from distributed import Client, Nanny
 from twintrace import __version__
 from twintrace.cluster import daemon, job_files, jobs, nodes
 from twintrace.cluster.connection import security
-from twintrace.cluster.desk import Desk
 from twintrace.cluster.endpoint import Endpoint
+from twintrace.cluster.request_handler import Desk
 from twintrace.cluster.routes import Route, serve_routes
-from twintrace.host.owners import owning
-from twintrace.host.places import data_folder
 from twintrace.model.cluster import DaemonFile, JobList, Status, WorkerStatus, joined
 from twintrace.model.errors import InvalidError
+from twintrace.system.owners import owning
+from twintrace.system.paths import data_folder
 
 _MOST_JOBS = 256
 

@@ -11,7 +11,7 @@ from twintrace.core.selectors import Index
 from twintrace.core.spans import find_slip, measure_spans
 from twintrace.judge import focus, geometry, state, structure
 from twintrace.judge.checks import CHECKS, enabled_checks
-from twintrace.judge.checks.trail import Trail
+from twintrace.judge.checks.context import Trail
 from twintrace.judge.history import Breach, Findings, History, NotJudged
 from twintrace.model.errors import known
 from twintrace.model.results import Interruption, Judgement, Moment, Recording, RequirementResult, Status, Violation

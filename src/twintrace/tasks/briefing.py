@@ -9,8 +9,8 @@ from twintrace.core.words import listed
 from twintrace.model.errors import InvalidError
 from twintrace.model.tasks import Details, GateResult, Plan
 from twintrace.tasks.gates import Gate
-from twintrace.tasks.launching import TASK_VARIABLES
-from twintrace.tasks.places import PROMPT, SCENARIO
+from twintrace.tasks.launch import TASK_VARIABLES
+from twintrace.tasks.paths import PROMPT, SCENARIO
 
 # They stand for whole arguments only. Within one, a page's words could become a shell's code.
 _TEXT, _FILE = "{prompt}", "{prompt_file}"

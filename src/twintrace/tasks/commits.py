@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from twintrace.host.git import OWN_INDEX, SUBMODULE_MODE, WITHOUT_HOOKS, git, hidden_edits, join_names, try_git
-from twintrace.host.guards import scratch_folder
-from twintrace.host.places import data_folder
+from twintrace.system.cleanup import scratch_folder
+from twintrace.system.git import OWN_INDEX, SUBMODULE_MODE, WITHOUT_HOOKS, git, hidden_edits, join_names, try_git
+from twintrace.system.paths import data_folder
 
 _SETTINGS = (*WITHOUT_HOOKS, "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
 _ANONYMOUS = ("-c", "user.name=twintrace", "-c", "user.email=twintrace@localhost")

@@ -10,15 +10,15 @@ from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
-from twintrace.host.files import tail
-from twintrace.host.git import remove_abandoned_worktrees, worktree
-from twintrace.host.processes import KILLED
 from twintrace.model.errors import InvalidError
 from twintrace.model.tasks import GateResult, Plan
-from twintrace.tasks.cancelling import Cancellation
+from twintrace.system.files import tail
+from twintrace.system.git import remove_abandoned_worktrees, worktree
+from twintrace.system.processes import KILLED
+from twintrace.tasks.cancellation import Cancellation
 from twintrace.tasks.commits import has_path
-from twintrace.tasks.launching import CANNOT_RUN, launch
-from twintrace.tasks.places import GATE_LOG
+from twintrace.tasks.launch import CANNOT_RUN, launch
+from twintrace.tasks.paths import GATE_LOG
 from twintrace.tasks.protected_tests import is_test
 
 _OUTPUT_BYTES = 4000

@@ -1,11 +1,11 @@
 """Keeping what an agent did, and naming the state that it leaves the task in."""
 
 from twintrace.core.words import counted
-from twintrace.host.files import write_atomically
 from twintrace.model.records import State
 from twintrace.model.tasks import Details
+from twintrace.system.files import write_atomically
 from twintrace.tasks import commits
-from twintrace.tasks.places import PATCH, task_path
+from twintrace.tasks.paths import PATCH, task_path
 from twintrace.tasks.worktrees import Worktree
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from twintrace.host import records
-from twintrace.host.git import SUBMODULE_MODE, is_ancestor, try_git
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Context, Record, Source, State
 from twintrace.model.tasks import Plan
+from twintrace.store import database
+from twintrace.system.git import SUBMODULE_MODE, is_ancestor, try_git
 from twintrace.tasks import commits
 from twintrace.tasks.commits import find_commit, say
-from twintrace.tasks.places import branch_of, worktree_home
+from twintrace.tasks.paths import branch_of, worktree_home
 
 SOURCE: Source = "worktree.provider"
 ID_PREFIX = "worktree:native:"
@@ -41,7 +41,7 @@ class Worktree:
 
     @classmethod
     def of_series(cls, series: str) -> "Worktree | None":
-        found = (cls.recorded(record) for record in records.latest(SOURCE, active=True))
+        found = (cls.recorded(record) for record in database.latest(SOURCE, active=True))
         return next((each for each in found if each and each.series == series), None)
 
     @property
@@ -72,13 +72,13 @@ class Worktree:
     def open(self) -> None:
         """One that was closed, or whose folder has gone, is made again from its branch."""
         # The record comes first, so that no kill leaves a worktree that is not listed.
-        records.put(
+        database.put(
             Record(
                 source=SOURCE,
                 id=ID_PREFIX + self.handle,
                 kind="worktree",
                 state="running",
-                created_at=records.timestamp(),
+                created_at=database.timestamp(),
                 cwd=str(self.path),
                 context=self.context,
                 details={"series": self.series, "repository": str(self.repository), "base": self.base},
@@ -136,7 +136,7 @@ class Worktree:
             # Git refuses if the user has checked it out since.
             with suppress(InvalidError):
                 say(self.repository, "branch", "--delete", "--force", self.branch)
-        records.change(SOURCE, ID_PREFIX + self.handle, lambda record: replace(record, state=disposition))
+        database.change(SOURCE, ID_PREFIX + self.handle, lambda record: replace(record, state=disposition))
 
     def _unregister(self) -> None:
         try_git(self.repository, "worktree", "remove", "--force", "--force", str(self.path))

@@ -6,8 +6,8 @@ import subprocess
 from typing import Any, NamedTuple
 
 from twintrace.core.credentials import mask_url
-from twintrace.host.files import at_home
 from twintrace.model.errors import InvalidError, known
+from twintrace.system.files import at_home
 
 Observation = tuple[str, dict[str, Any]]
 
@@ -73,7 +73,7 @@ def _port(target: str) -> Observation:
 
 
 def _http(target: str) -> Observation:
-    from twintrace.host.web import status_of
+    from twintrace.system.http_client import status_of
 
     try:
         return "reachable", {"url": mask_url(target), "status_code": status_of(target, 1)}

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from twintrace.core.spans import STATISTICS, Number, SpanResult, span_statistics
 from twintrace.core.statistics import median, median_duration, tidy
 from twintrace.core.unpaired import count_slow_runs, exceeds_margin
-from twintrace.host.files import read_bytes, write_atomically
-from twintrace.host.locks import lock
-from twintrace.host.store import timestamp
 from twintrace.model.base import convert, decode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Json, Results
-from twintrace.workload.comparison import percent_change
+from twintrace.store.run_record import timestamp
+from twintrace.system.files import read_bytes, write_atomically
+from twintrace.system.locks import lock
+from twintrace.workload.compare_aggregates import percent_change
 from twintrace.workload.components import FILE_NAME
 from twintrace.workload.plan import Plan
 from twintrace.workload.rigs import rig_root

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twintrace.core.limits import MOST_OUTPUT, megabytes
-from twintrace.host.guards import Guard
-from twintrace.host.secrets import Secrets
-from twintrace.host.signals import uninterrupted
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import Check, Json
 from twintrace.model.workload import Guardrail
+from twintrace.system.cleanup import Guard
+from twintrace.system.secrets import Secrets
+from twintrace.system.signals import uninterrupted
 from twintrace.workload.rigs import Rig
 
 _CONNECTING_SECONDS = 10
@@ -173,7 +173,7 @@ def _unmet(rig: Rig, check: Check, place: Place) -> str | None:
 
 def _wrong_answer(url: str, expected: int) -> str | None:
     from twintrace.core.credentials import mask_url
-    from twintrace.host.web import status_of
+    from twintrace.system.http_client import status_of
 
     deadline, shown = time.monotonic() + _CONNECTING_SECONDS, mask_url(url)
     while True:

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from twintrace.host.files import at_home, read_configuration
-from twintrace.host.git import top_of
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import ComponentFile
+from twintrace.system.files import at_home, read_configuration
+from twintrace.system.git import top_of
 
 FILE_NAME = "homeboy.json"
 

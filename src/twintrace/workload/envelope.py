@@ -15,12 +15,12 @@ from twintrace.core.selectors import Index, with_nested
 from twintrace.core.spans import SpanDefinition, SpanResult, find_slip, measure_spans, merged
 from twintrace.core.statistics import tidy
 from twintrace.core.timeline import Event, Time
-from twintrace.host.files import read_bytes
-from twintrace.host.memory import require_memory
 from twintrace.model.base import decode
 from twintrace.model.documents import as_utf8, check_structure, leaves
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Artifact, Json, Results
+from twintrace.system.files import read_bytes
+from twintrace.system.memory import require_memory
 
 _SEVERITY: list[Status] = ["pass", "fail", "error"]
 # A little over the memory that was measured for each object or list that is read and for each event that is judged.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from twintrace.host.locks import lock
-from twintrace.host.store import data_folder
 from twintrace.model.errors import InvalidError
+from twintrace.store.run_record import data_folder
+from twintrace.system.locks import lock
 from twintrace.workload.plan import Plan
 
 _PORTS = range(20000, 61000, 1000)

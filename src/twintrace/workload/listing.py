@@ -4,11 +4,11 @@ import shutil
 
 import msgspec
 
-from twintrace.host.files import read_bytes
-from twintrace.host.recorder import Recorder
 from twintrace.model.base import decode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Json
+from twintrace.system.event_recorder import Recorder
+from twintrace.system.files import read_bytes
 from twintrace.workload.plan import Plan
 from twintrace.workload.rigs import scenario_of
 from twintrace.workload.run import execute_runner, run_folder

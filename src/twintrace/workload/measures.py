@@ -6,8 +6,8 @@ import msgspec
 
 from twintrace.core.paired import Measure
 from twintrace.core.spans import SpanResult, span_statistics, statistic_name
-from twintrace.host.execution import Execution
 from twintrace.model.errors import InvalidError
+from twintrace.system.execution import Execution
 from twintrace.workload.metrics import is_higher_better, is_speed, parse_focus_metrics
 from twintrace.workload.request import Request
 

@@ -16,16 +16,16 @@ from typing import NamedTuple
 
 import msgspec
 
-from twintrace.host.files import read_json, read_patch, write_atomically
-from twintrace.host.git import top_of, try_git
-from twintrace.host.guards import Guard
-from twintrace.host.locks import lock
-from twintrace.host.signals import uninterrupted
-from twintrace.host.store import data_folder, timestamp
 from twintrace.model.base import encode
 from twintrace.model.documents import is_crlf
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import AppliedOverlay, Json
+from twintrace.store.run_record import data_folder, timestamp
+from twintrace.system.cleanup import Guard
+from twintrace.system.files import read_json, read_patch, write_atomically
+from twintrace.system.git import top_of, try_git
+from twintrace.system.locks import lock
+from twintrace.system.signals import uninterrupted
 from twintrace.workload.bytecode import bytecode_files
 
 _RECOVERY = (sys.executable, "-P", "-m", "twintrace.workload.overlays")

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from twintrace.core.assertions import TemporalAssertion
 from twintrace.core.limits import DEEPEST_NESTING
 from twintrace.core.spans import SpanDefinition, parse_spans, phase_spans
-from twintrace.host.git import checkout_state
-from twintrace.host.secrets import Secrets
-from twintrace.host.store import data_folder
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import Experiment, Json, Probe, Profile, Variant, Workload
+from twintrace.store.run_record import data_folder
+from twintrace.system.git import checkout_state
+from twintrace.system.secrets import Secrets
 from twintrace.workload.attachments import Attachment, parse_attachment
 from twintrace.workload.checks import check_rig
 from twintrace.workload.components import Component, find_component

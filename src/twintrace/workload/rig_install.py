@@ -6,11 +6,11 @@ import re
 from pathlib import Path
 
 from twintrace.core.credentials import mask_url
-from twintrace.host.files import read_json, write_atomically
-from twintrace.host.git import checkout_state, git
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import RigSource
+from twintrace.system.files import read_json, write_atomically
+from twintrace.system.git import checkout_state, git
 from twintrace.workload.rigs import read_rig, rig_root
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from twintrace.core.limits import LONGEST_CHAIN_OF_PATHS, LONGEST_TEXT, MOST_RIG_FILES
-from twintrace.host.files import read_configuration
-from twintrace.host.git import checkout_state
-from twintrace.host.store import timestamp
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import Json, RigFile, RigSource, Workload
+from twintrace.store.run_record import timestamp
+from twintrace.system.files import read_configuration
+from twintrace.system.git import checkout_state
 from twintrace.workload.components import Component, component_at, config_root, registered
 
 # A name that ends so holds a secret itself, where TOKEN_FILE only says where one is.

@@ -9,16 +9,16 @@ from pathlib import Path
 import msgspec
 
 from twintrace.core.words import counted
-from twintrace.host.event_lines import event_pipe
-from twintrace.host.execution import Execution, execute
-from twintrace.host.files import write_atomically
-from twintrace.host.guards import Guard, removing
-from twintrace.host.memory import SHORTAGE, require_memory, share_one_heap
-from twintrace.host.places import data_folder, made_data_folder
-from twintrace.host.processes import KILLED
-from twintrace.host.recorder import Recorder
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.workload import Artifact, Json, Results
+from twintrace.system.cleanup import Guard, removing
+from twintrace.system.event_lines import event_pipe
+from twintrace.system.event_recorder import Recorder
+from twintrace.system.execution import Execution, execute
+from twintrace.system.files import write_atomically
+from twintrace.system.memory import SHORTAGE, require_memory, share_one_heap
+from twintrace.system.paths import data_folder, made_data_folder
+from twintrace.system.processes import KILLED
 from twintrace.workload.envelope import Additions, Envelope, locate
 from twintrace.workload.measures import process_usage
 from twintrace.workload.plan import Plan

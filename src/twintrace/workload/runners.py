@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twintrace.core.limits import SAVED_LIMIT
-from twintrace.host.files import read_bytes, read_configuration
 from twintrace.model.base import convert
 from twintrace.model.documents import as_utf8
 from twintrace.model.errors import InvalidError, known
 from twintrace.model.rigs import Extension, Json, Workload
+from twintrace.system.files import read_bytes, read_configuration
 from twintrace.workload.components import FILE_NAME, Component, config_root
 from twintrace.workload.rigs import Rig, scenario_of
 

@@ -11,13 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace.core.paired import PairedResult, Rules, run_pairs
-from twintrace.host.files import hash_file
-from twintrace.host.git import remove_abandoned_worktrees, top_of
-from twintrace.host.guards import scratch_folder
-from twintrace.host.store import RunRecord, recorded
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Aggregate, AppliedOverlay, Guardrail, Json, Results
+from twintrace.store.run_record import RunRecord, recorded
+from twintrace.system.cleanup import scratch_folder
+from twintrace.system.files import hash_file
+from twintrace.system.git import remove_abandoned_worktrees, top_of
 from twintrace.workload.aggregate import aggregate
 from twintrace.workload.bytecode import CacheLeveller
 from twintrace.workload.checks import HERE, Place, mask_failures, run_checks, shell

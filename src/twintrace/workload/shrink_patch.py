@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from twintrace.core.paired import PairedResult
 from twintrace.core.patches import Hunk, join_patch
 from twintrace.core.shrink import Outcome
-from twintrace.host.files import write_atomically
 from twintrace.model.errors import InvalidError
+from twintrace.system.files import write_atomically
 from twintrace.workload.failures import Failure
 from twintrace.workload.measures import WALL, Focus
 from twintrace.workload.overlays import Overlay, patched

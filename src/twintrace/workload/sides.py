@@ -69,7 +69,7 @@ class Side(msgspec.Struct, frozen=True):
 
     def watch_change(self) -> AbstractContextManager[list[Path]]:
         """Gives, afterwards, those of its own changed files that were opened."""
-        from twintrace.host.open_watch import watch_opens
+        from twintrace.system.open_watch import watch_opens
 
         files = [self.root / name for name in self.changed]
         return watch_opens([*files, *(cache for file in files for cache in bytecode_files(file))])
@@ -79,7 +79,7 @@ class Side(msgspec.Struct, frozen=True):
 
         An editor or an indexer may open a file at any time, so that counts only if a second run does it again.
         """
-        from twintrace.host.open_watch import watch_opens
+        from twintrace.system.open_watch import watch_opens
 
         log = self.scratch / "imports"
         suspects = set(self._foreign_files())

@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 
 from twintrace.core.assertions import AssertionResult
-from twintrace.host.files import write_atomically
-from twintrace.host.guards import Guard, scratch_folder
-from twintrace.host.recorder import Recorder
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import FileWatch, Step
 from twintrace.model.workload import Json
+from twintrace.system.cleanup import Guard, scratch_folder
+from twintrace.system.event_recorder import Recorder
+from twintrace.system.files import write_atomically
 from twintrace.workload.checks import shell
 from twintrace.workload.plan import Plan
 

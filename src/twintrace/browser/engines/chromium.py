@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from typing import Literal, NoReturn
 
-from twintrace.browser.again import StartAgainError
 from twintrace.browser.engines import (
     LOAD_SECONDS,
     SILENCE_SECONDS,
@@ -23,6 +22,7 @@ from twintrace.browser.engines.chromium_tabs import prepare_opened_tab
 from twintrace.browser.engines.devtools import DevTools, Parameters, ProtocolError
 from twintrace.browser.engines.proxy import Proxy
 from twintrace.browser.guard import origin_of
+from twintrace.browser.restart import StartAgainError
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Mode
 from twintrace.model.setting import Preferences

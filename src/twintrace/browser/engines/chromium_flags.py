@@ -7,8 +7,8 @@ from typing import Literal
 
 from twintrace.browser.engines.find import is_headless_shell
 from twintrace.browser.engines.proxy_certificate import fingerprint
-from twintrace.host.server import LOOPBACK_HOSTS
 from twintrace.model.scenario import Mode
+from twintrace.system.file_server import LOOPBACK_HOSTS
 
 Frames = Literal["on-demand", "unlimited", "paced", "real-time"]
 

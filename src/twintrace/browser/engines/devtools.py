@@ -14,9 +14,9 @@ from typing import Any
 import msgspec
 
 from twintrace.browser.engines.pipes import write_to_browser
-from twintrace.host.guards import guarded_folder
-from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
+from twintrace.system.cleanup import guarded_folder
+from twintrace.system.processes import Child
 
 Parameters = dict[str, Any]
 

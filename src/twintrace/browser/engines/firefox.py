@@ -14,10 +14,10 @@ from twintrace.browser.engines.firefox_preferences import write_profile
 from twintrace.browser.engines.proxied import START_SECONDS, NavigatedError
 from twintrace.browser.engines.proxy import BLANK_PATH
 from twintrace.browser.guard import origin_of
-from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
 from twintrace.model.scenario import Mode
 from twintrace.model.setting import Cookie
+from twintrace.system.processes import Child
 
 # The first lets a profile switch off Mozilla's remote settings.
 _ENVIRONMENT = {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1", "MOZ_CRASHREPORTER_DISABLE": "1"}

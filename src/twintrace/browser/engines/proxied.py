@@ -14,10 +14,10 @@ from typing import Any
 from twintrace.browser.engines import LOAD_SECONDS, EndlessNavigationError, Image, PageError, Visit
 from twintrace.browser.engines.proxy import PING_PATH, Proxy
 from twintrace.browser.guard import origin_of
-from twintrace.host.guards import guarded_folder
-from twintrace.host.processes import Child
 from twintrace.model.errors import InvalidError
 from twintrace.model.runs import BrowserIdentity, BrowserName
+from twintrace.system.cleanup import guarded_folder
+from twintrace.system.processes import Child
 
 START_SECONDS = 60
 

@@ -20,7 +20,7 @@ from typing import Any, Literal
 from twintrace.browser.engines import FailedLoad, Visit
 from twintrace.browser.engines.held_loads import HeldLoads
 from twintrace.browser.engines.proxy_certificate import answering_context
-from twintrace.host.web import connect
+from twintrace.system.http_client import connect
 
 BLANK_PATH = "/__trace/blank"
 PING_PATH = "/__trace/ping"

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
-from twintrace.host.places import made_data_folder
+from twintrace.system.paths import made_data_folder
 
 
 def _made() -> bytes:

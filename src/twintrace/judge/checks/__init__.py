@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from twintrace.judge.checks import aria, closing, errors, focus, pace, placement, usable
-from twintrace.judge.checks.trail import Trail
+from twintrace.judge.checks.context import Trail
 from twintrace.judge.history import Findings
 from twintrace.model.requirements import BuiltIn
 from twintrace.model.scenario import Scenario

@@ -1,6 +1,6 @@
 """References resolve, and expanded or selected state agrees with what shows."""
 
-from twintrace.judge.checks.trail import Opening, Trail
+from twintrace.judge.checks.context import Opening, Trail
 from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 from twintrace.model.survey import BrokenReference

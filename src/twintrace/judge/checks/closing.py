@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from twintrace.judge.checks.trail import Stop, Trail
+from twintrace.judge.checks.context import Stop, Trail
 from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings, NotJudged
 from twintrace.judge.state import resource_words

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from twintrace.judge.checks.context import Trail
 from twintrace.judge.checks.error_identity import coarse_kind, error_kind, response_kind
-from twintrace.judge.checks.trail import Trail
 from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 

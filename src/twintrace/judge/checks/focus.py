@@ -1,6 +1,6 @@
 """Focus is never in hidden content, stays within an open modal, and goes back to the opener."""
 
-from twintrace.judge.checks.trail import Act, Opening, Stop, Trail
+from twintrace.judge.checks.context import Act, Opening, Stop, Trail
 from twintrace.judge.drawings import marked
 from twintrace.judge.history import Breach, Findings
 from twintrace.model.actions import Activate, Press

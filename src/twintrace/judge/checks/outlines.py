@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from twintrace.judge.checks.trail import Trail
+from twintrace.judge.checks.context import Trail
 from twintrace.model.survey import Box, Item, Survey
 
 _TOLERANCE_PX = 2

@@ -17,8 +17,8 @@ from itertools import combinations, islice
 from msgspec.structs import replace
 
 from twintrace.core.words import listed
+from twintrace.judge.checks.context import Act, Trail
 from twintrace.judge.checks.outlines import Difference, Noise, find_differences
-from twintrace.judge.checks.trail import Act, Trail
 from twintrace.judge.drawings import marked, moved_from
 from twintrace.judge.history import Breach, Findings, NotJudged
 from twintrace.model import actions

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from twintrace.judge.checks.trail import Opening, Stop, Trail
+from twintrace.judge.checks.context import Opening, Stop, Trail
 from twintrace.judge.drawings import apart, at_window_edge, marked, moved_from
 from twintrace.judge.history import Breach, Findings, NotJudged
 from twintrace.model.actions import Hover, PointerCancel, PointerDown, PointerMove, Resize

@@ -1,6 +1,6 @@
 """With nothing showing over it, the page is not locked."""
 
-from twintrace.judge.checks.trail import Stop, Trail
+from twintrace.judge.checks.context import Stop, Trail
 from twintrace.judge.history import Breach, Findings
 from twintrace.model.results import Drawing
 

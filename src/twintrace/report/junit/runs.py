@@ -4,7 +4,7 @@ from twintrace.model.exploration import Exploration
 from twintrace.model.runs import Case
 from twintrace.model.suites import SuiteEntry
 from twintrace.report.junit.traces import span_check
-from twintrace.report.junit.writing import Check, Outcome, Suite, concluded
+from twintrace.report.junit.writer import Check, Outcome, Suite, concluded
 from twintrace.report.standings import Standing, standings
 
 _BY_EXIT_CODE: tuple[Outcome, ...] = ("passed", "failure", "error")

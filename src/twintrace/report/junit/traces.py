@@ -6,7 +6,7 @@ from twintrace.core.assertions import AssertionResult
 from twintrace.core.paired import PairedResult, verdict_in_words
 from twintrace.core.spans import SpanResult
 from twintrace.model.workload import Aggregate, Comparison, Guardrail, Json, RunOutput, Timing, UnpairedResult
-from twintrace.report.junit.writing import Check, Outcome, Suite, concluded
+from twintrace.report.junit.writer import Check, Outcome, Suite, concluded
 
 _BY_STATUS: dict[object, Outcome] = {"pass": "passed", "fail": "failure", "skip": "skipped", "skipped": "skipped"}
 

@@ -8,7 +8,7 @@ from twintrace.model.exploration import Exploration
 from twintrace.model.runs import Case
 from twintrace.model.suites import SuiteResult
 from twintrace.report.markdown.traces import ms
-from twintrace.report.markdown.writing import MOST_ROWS, bullets, code, commands, page, table, text
+from twintrace.report.markdown.writer import MOST_ROWS, bullets, code, commands, page, table, text
 from twintrace.report.standings import standings
 
 

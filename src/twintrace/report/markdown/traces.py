@@ -20,7 +20,7 @@ from twintrace.model.workload import (
     Timing,
     UnpairedResult,
 )
-from twintrace.report.markdown.writing import MOST_ROWS, bullets, code, page, table, text
+from twintrace.report.markdown.writer import MOST_ROWS, bullets, code, page, table, text
 from twintrace.report.trace_evidence import listed_events
 
 _LARGEST_DELTAS = 10

@@ -9,9 +9,9 @@ from typing import Protocol
 
 from twintrace.core.assertions import AssertionResult
 from twintrace.core.limits import KEPT_OF_A_FLOOD
-from twintrace.host.recorder import Recorder
 from twintrace.model import rigs
 from twintrace.model.errors import InvalidError
+from twintrace.system.event_recorder import Recorder
 
 
 class Emit(Protocol):

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import IO
 
 from twintrace.core.assertions import AssertionResult
-from twintrace.host.processes import Child
-from twintrace.host.recorder import Lines, Recorder
+from twintrace.system.event_recorder import Lines, Recorder
+from twintrace.system.processes import Child
 from twintrace.workload.checks import hide_script
 from twintrace.workload.probes import Emit
 

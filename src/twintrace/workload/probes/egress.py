@@ -15,10 +15,10 @@ from socketserver import ThreadingTCPServer
 from typing import Any
 from urllib.parse import urlsplit
 
-from twintrace.host.secrets import MASK
-from twintrace.host.web import connect
 from twintrace.model.errors import InvalidError
 from twintrace.model.rigs import HttpEgress
+from twintrace.system.http_client import connect
+from twintrace.system.secrets import MASK
 from twintrace.workload.probes import Emit
 
 _CREDENTIAL = re.compile(

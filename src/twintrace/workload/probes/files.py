@@ -14,8 +14,8 @@ from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
 from twintrace.core.assertions import AssertionResult
-from twintrace.host.recorder import Lines, Recorder
 from twintrace.model.errors import InvalidError
+from twintrace.system.event_recorder import Lines, Recorder
 from twintrace.workload.probes import Emit, pattern_of
 
 _CHANGES: list[type[events.FileSystemEvent]] = [

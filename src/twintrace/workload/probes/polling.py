@@ -102,7 +102,7 @@ def poll_http(
     address: str, expected: int | None, interval_ms: int, emit: Emit, verdicts: list[AssertionResult]
 ) -> Iterator[None]:
     """A server may still be starting, or have stopped. But each answer must be the expected one, and one must come."""
-    from twintrace.host.web import status_of
+    from twintrace.system.http_client import status_of
 
     url = mask_url(address)
     if not address.startswith(("http://", "https://")):

@@ -1,1 +1,0 @@
-"""The machine: files, child processes, servers, workers and the run store."""

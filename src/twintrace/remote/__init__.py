@@ -1,0 +1,1 @@
+"""`--detach`, `--runner`, `daemon` and `runner`: running a whole command somewhere else."""

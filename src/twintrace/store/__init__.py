@@ -1,0 +1,1 @@
+"""What twintrace keeps: the SQLite store of all work, and the folder of a run."""
