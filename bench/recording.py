@@ -9,11 +9,11 @@ from measure import Row
 from replaying import BROKEN, SESSION
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.page_session import Playback
+from twintrace.browser.page_session import PageSession
 from twintrace.browser.replay import Engines
 from twintrace.builds.resolve import Build
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.serve import serve_and_launch
 from twintrace.scenarios.setup import as_run
 
 ROUNDS = 3
@@ -24,21 +24,21 @@ def main_thread(work: Path) -> Iterator[Row]:
     scenario = as_run(load_scenario(SESSION), "wall")
     keys = tuple(scenario.state_keys)
     ways = [PageOptions(keys, timing_only=True), PageOptions(keys), PageOptions(keys, surveying=True)]
-    with open_stage({"candidate": Build("build", BROKEN)}, mode="wall") as stage:
+    with serve_and_launch({"candidate": Build("build", BROKEN)}, mode="wall") as runner:
 
         def busy(options: PageOptions) -> float:
             def job(engines: Engines) -> float:
                 engine = engines(scenario)
-                with Playback(engine, replace(stage.sites["candidate"], options=options), scenario) as playback:
-                    playback.open()
-                    playback.agent.flush()
+                with PageSession(engine, replace(runner.sites["candidate"], options=options), scenario) as page:
+                    page.open()
+                    page.agent.flush()
                     before = engine.work_done()["task-ms"]
-                    playback.play()
-                    playback.finish()
+                    page.play()
+                    page.finish()
                     return engine.work_done()["task-ms"] - before
-                raise SystemExit(playback.recording.invalid)
+                raise SystemExit(page.recording.invalid)
 
-            return stage.pool.submit(job).result()
+            return runner.pool.submit(job).result()
 
         rounds = [list(map(busy, ways)) for _ in range(ROUNDS)]
     floor, *recorded = map(statistics.median, zip(*rounds, strict=True))

@@ -16,11 +16,11 @@ from playwright.sync_api import sync_playwright
 
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.engines.find import find_chromium
-from twintrace.builds.resolve import Build, served
+from twintrace.builds.resolve import Build, serve_build
 from twintrace.doctor import DEMO
 from twintrace.model.runs import BrowserName
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.serve import serve_and_launch
 
 SESSION, GOOD, BROKEN = DEMO / "session.json", DEMO / "baseline", DEMO / "candidate"
 PEERS = {"real": "Playwright, real time", "clock": "Playwright, `page.clock`"}
@@ -31,10 +31,10 @@ FOURTEEN = "The demo: 14 actions over 5.3 s"
 def warm_replays(scenario_path: Path, folder: Path, browser: BrowserName = "chromium") -> Iterator[Callable[[], None]]:
     scenario = load_scenario(scenario_path)
     builds, options = {"candidate": Build("build", folder)}, PageOptions(tuple(scenario.state_keys))
-    with open_stage(builds, mode="controlled", options=options, browser=browser, workers=1) as stage:
+    with serve_and_launch(builds, mode="controlled", options=options, browser=browser, workers=1) as runner:
 
         def replay() -> None:
-            if stopped := stage.start("candidate", scenario).result().recording.invalid:
+            if stopped := runner.start("candidate", scenario).result().recording.invalid:
                 sys.exit(stopped.reason)
 
         replay()
@@ -48,7 +48,7 @@ def replay_seconds(scenario_path: Path, folder: Path, runs: int) -> float:
 
 def peer_seconds(scenario_path: Path, folder: Path, timing: str, runs: int = 3) -> float:
     with (
-        served(Build("build", folder)) as url,
+        serve_build(Build("build", folder)) as url,
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=find_chromium()) as browser,
     ):
@@ -58,7 +58,7 @@ def peer_seconds(scenario_path: Path, folder: Path, timing: str, runs: int = 3) 
 
 def peer_command_seconds(work: Path, scenario: Path, builds: tuple[Path, Path], timing: str, runs: int) -> float:
     """The whole script on both builds, with a picture after each action."""
-    with served(Build("good", builds[0])) as good, served(Build("broken", builds[1])) as broken:
+    with serve_build(Build("good", builds[0])) as good, serve_build(Build("broken", builds[1])) as broken:
         script = [sys.executable, playwright_script.__file__, timing, scenario, find_chromium(), work, good, broken]
         return seconds(partial(subprocess.run, script, check=True), runs)
 

@@ -21,8 +21,8 @@ from twintrace.cluster.connection import CERTIFICATES_VARIABLE, SCHEDULER_VARIAB
 from twintrace.doctor import DEMO
 from twintrace.scenarios.config import Access, resolve_builds
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.runner import Stage
-from twintrace.scenarios.setup import as_run, staged
+from twintrace.scenarios.runner import ReplayRunner
+from twintrace.scenarios.setup import as_run, open_runner
 
 ROUNDS = 30
 
@@ -89,14 +89,14 @@ def tasks(work: Path) -> Iterator[Row]:
     scenario, access = as_run(load_scenario(DEMO / "session.json")), Access(workers=1)
     builds = resolve_builds(None, str(DEMO / "candidate"), access)
 
-    def replay(stage: Stage) -> None:
-        if stopped := stage.start("candidate", scenario).result().recording.invalid:
+    def replay(runner: ReplayRunner) -> None:
+        if stopped := runner.start("candidate", scenario).result().recording.invalid:
             sys.exit(stopped.reason)
 
     with own_daemon(work / "spreading") as (variables, scheduler), ExitStack() as stack:
-        local = stack.enter_context(staged(builds, "controlled", scenario.state_keys, access))
+        local = stack.enter_context(open_runner(builds, "controlled", scenario.state_keys, access))
         with patch.dict(os.environ, variables):
-            spread = stack.enter_context(staged(builds, "controlled", scenario.state_keys, access))
+            spread = stack.enter_context(open_runner(builds, "controlled", scenario.state_keys, access))
         replay(spread)
         if not any("headless" in each.name() or "chrom" in each.name() for each in scheduler.children(recursive=True)):
             sys.exit("the replay did not run on the daemon's worker")
@@ -104,17 +104,17 @@ def tasks(work: Path) -> Iterator[Row]:
 
         # Any function of one argument is a job.
         for given, task in (
-            ("An empty task", lambda stage: stage.pool.submit(callable).result()),
+            ("An empty task", lambda runner: runner.pool.submit(callable).result()),
             ("One replay, browser open", replay),
         ):
             there, here = medians((partial(task, spread), partial(task, local)), ROUNDS)
             yield Row("A task on a worker", given, 1000 * there, "The local pool", 1000 * here, "ms")
 
-        def processor_ms(stage: Stage) -> float:
+        def processor_ms(runner: ReplayRunner) -> float:
             """Of the processes that every task passes through."""
             before = time.process_time() + sum(scheduler.cpu_times()[:2])
             for _ in range(ROUNDS):
-                replay(stage)
+                replay(runner)
             return 1000 * (time.process_time() + sum(scheduler.cpu_times()[:2]) - before) / ROUNDS
 
         feature = "Processor time of the command and the scheduler"

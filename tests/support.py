@@ -16,9 +16,9 @@ from pathlib import Path
 import psutil
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.network_policy import Reach
-from twintrace.browser.page_session import Site
-from twintrace.browser.replay import Player, ReplayJob
+from twintrace.browser.network_policy import NetworkPolicy
+from twintrace.browser.page_session import ServedBuild
+from twintrace.browser.replay import BrowserWorker, ReplayJob
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
 from twintrace.model.scenario import parse_scenario
@@ -51,7 +51,7 @@ def scenario_of(**fields):
     return parse_scenario(json.dumps(fields).encode(), Path("test.json"))
 
 
-class Played:
+class JudgedCase:
     def __init__(self, scenario, replay, read):
         self.recording, self.frames, self.read = replay.recording, replay.frames, read
         self.judgement = judge(scenario, replay.recording)
@@ -81,7 +81,7 @@ class Browser:
     def __init__(self, launcher, folder):
         """`launcher` takes the mode."""
         self.folder, self.numbers = folder, count()
-        self.players = {mode: Player(launcher(mode)) for mode in ("controlled", "wall")}
+        self.players = {mode: BrowserWorker(launcher(mode)) for mode in ("controlled", "wall")}
         self.server = FolderServer(folder, application=True)
 
     def __enter__(self):
@@ -89,8 +89,8 @@ class Browser:
         return self
 
     def __exit__(self, *_):
-        for player in self.players.values():
-            player.close()
+        for browser_worker in self.players.values():
+            browser_worker.close()
         self.server.stop()
 
     def play(self, html, *actions, files=None, job=None, checks=False, **fields):
@@ -100,21 +100,21 @@ class Browser:
         for name, content in {"index.html": PRELUDE + html, **(files or {})}.items():
             (page / name).write_text(content)
         scenario = scenario_of(actions=list(actions) or [act(0, "press", key="Shift")], **fields)
-        player = self.players[scenario.timing.mode]
+        browser_worker = self.players[scenario.timing.mode]
         job = {"allowlist": scenario.state_keys, "own_servers": (self.server.url,), **(job or {})}
         options = PageOptions(job["allowlist"], job.get("adapter"))
-        site = Site(
+        site = ServedBuild(
             job.get("url", f"{self.server.url}{page.name}/"),
             options,
-            Reach(job["own_servers"], job.get("allow_writes", False), **job.get("reach", {})),
+            NetworkPolicy(job["own_servers"], job.get("allow_writes", False), **job.get("reach", {})),
         )
         wanted = enabled_checks(scenario) if checks else frozenset()
-        replay = player(ReplayJob(scenario, site, wanted, job.get("shoot")))
+        replay = browser_worker(ReplayJob(scenario, site, wanted, job.get("shoot")))
 
         def read(js):
-            return json.loads(player.engine.evaluate(f"(async () => JSON.stringify({js}))()"))
+            return json.loads(browser_worker.engine.evaluate(f"(async () => JSON.stringify({js}))()"))
 
-        return Played(scenario, replay, read)
+        return JudgedCase(scenario, replay, read)
 
 
 @contextmanager

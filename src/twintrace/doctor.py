@@ -13,13 +13,13 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.runs import BrowserName
 from twintrace.model.scenario import Scenario
 from twintrace.model.targets import Target
-from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.serve import serve_and_launch
 from twintrace.store.database import store_path, writing
 
 DEMO = BUNDLED / "demo"
 
 
-class Check(NamedTuple):
+class Diagnosis(NamedTuple):
     name: str
     ok: bool
     detail: str
@@ -43,10 +43,10 @@ def _store() -> str:
 
 def _replay(browser: BrowserName = "chromium") -> str:
     scenario = Scenario(actions=[Activate(at=0, target=Target(role="button"))])
-    with open_stage(
+    with serve_and_launch(
         {"candidate": Build("demo", folder=DEMO / "baseline")}, mode="controlled", browser=browser
-    ) as stage:
-        replay = stage.start("candidate", scenario).result()
+    ) as runner:
+        replay = runner.start("candidate", scenario).result()
     if replay.recording.invalid:
         raise InvalidError(replay.recording.invalid.reason)
     return f"a click on the held clock works in {replay.browser.name} {replay.browser.version}"
@@ -56,7 +56,7 @@ def _schemas() -> str:
     return str(Path(__file__).parent / "schemas")
 
 
-def diagnose() -> Iterator[Check]:
+def diagnose() -> Iterator[Diagnosis]:
     checks: dict[str, Callable[[], str]] = {"agent": _agent, "browser": _browser, "store": _store, "replay": _replay}
     optional: dict[str, Callable[[], str]] = {
         "firefox": partial(_replay, "firefox"),
@@ -65,7 +65,7 @@ def diagnose() -> Iterator[Check]:
     failures: list[str] = []
     for name, check in {**checks, **optional, "schemas": _schemas}.items():
         try:
-            yield Check(name, True, check(), name in optional)
+            yield Diagnosis(name, True, check(), name in optional)
         except InvalidError as error:
-            yield Check(name, False, "needs the above" if str(error) in failures else str(error), name in optional)
+            yield Diagnosis(name, False, "needs the above" if str(error) in failures else str(error), name in optional)
             failures.append(str(error))

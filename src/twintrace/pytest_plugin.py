@@ -14,7 +14,7 @@ import pytest
 if TYPE_CHECKING:
     from twintrace.model.runs import BrowserName
     from twintrace.scenarios.collect import Member
-    from twintrace.scenarios.pytest_session import Session
+    from twintrace.scenarios.pytest_session import PytestSession
 
 _BUILDS = {"candidate": "The build that scenario files are run on.", "baseline": "The build to compare it with."}
 _PATHS = {
@@ -75,7 +75,7 @@ class _Scenarios:
     def __init__(self, config: pytest.Config) -> None:
         from twintrace.model.errors import InvalidError
         from twintrace.scenarios.config import Access
-        from twintrace.scenarios.pytest_session import Session
+        from twintrace.scenarios.pytest_session import PytestSession
         from twintrace.scenarios.run import parse_browsers
 
         try:
@@ -95,7 +95,9 @@ class _Scenarios:
             **paths,
         )
         candidate, baseline = _build(config, "candidate"), _build(config, "baseline")
-        self.session: Session | None = Session(candidate, baseline, out, self.browsers, access) if candidate else None
+        self.session: PytestSession | None = (
+            PytestSession(candidate, baseline, out, self.browsers, access) if candidate else None
+        )
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
         from twintrace.scenarios.collect import is_searched, may_be_scenario
@@ -131,7 +133,7 @@ class ScenarioFile(pytest.File):
 
 
 class ScenarioTest(pytest.Item):
-    def __init__(self, *, member: Member, browser: BrowserName, on: Session | None, **node: Any) -> None:
+    def __init__(self, *, member: Member, browser: BrowserName, on: PytestSession | None, **node: Any) -> None:
         super().__init__(**node)
         self._member, self._browser, self._on = member, browser, on
         self.add_marker("twintrace")

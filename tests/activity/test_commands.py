@@ -218,9 +218,9 @@ def test_prune_takes_old_files_that_no_record_names(twintrace):
 
 
 WRITER = """
-from twintrace.store.run_record import recorded
+from twintrace.store.run_record import record_run
 for _ in range(25):
-    with recorded("write") as run:
+    with record_run("write") as run:
         print("began", run.id, flush=True)
         run.conclude(0)
     print("ended", run.id, flush=True)

@@ -13,7 +13,7 @@ from support import BUILT, EXAMPLES, Browser, act, point, slow_server, witness
 
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.engines.launch import launcher
-from twintrace.browser.frame_recorder import Shoot
+from twintrace.browser.frame_recorder import CapturePlan
 from twintrace.browser.login import Login
 from twintrace.builds.resolve import Build, resolve_build
 from twintrace.judge.requirements import judge
@@ -21,7 +21,7 @@ from twintrace.judge.verdict import compare
 from twintrace.model.errors import InvalidError
 from twintrace.model.setting import Cookie
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.serve import serve_and_launch
 
 LABELS = json.loads((EXAMPLES / "labels.json").read_text())["variants"]
 ELSEWHERE = "127.0.0.2"
@@ -57,7 +57,7 @@ def examples():
 
 
 def verdicts(engine, wanted=None):
-    """By example, build and scenario. One stage serves all, since starting a browser costs many replays."""
+    """By example, build and scenario. One runner serves all, since starting a browser costs many replays."""
     everything = list(examples())
     served = {
         (example, name): replace(build, ref=f"{example}@{name}")
@@ -65,13 +65,13 @@ def verdicts(engine, wanted=None):
         for name, build in builds.items()
     }
     started = {}
-    with open_stage(served, mode="controlled", browser=engine) as stage:
+    with serve_and_launch(served, mode="controlled", browser=engine) as runner:
         for example, builds, scenarios, allowlist in everything:
             for name in builds:
-                stage.sites[example, name] = replace(stage.sites[example, name], options=PageOptions(allowlist))
+                runner.sites[example, name] = replace(runner.sites[example, name], options=PageOptions(allowlist))
                 for title, scenario in scenarios.items():
                     if wanted is None or (example, name, title) in wanted:
-                        started[example, name, title] = scenario, stage.start((example, name), scenario)
+                        started[example, name, title] = scenario, runner.start((example, name), scenario)
         judged = {key: judge(scenario, replay.result().recording) for key, (scenario, replay) in started.items()}
     found = {}
     for (example, name, title), (scenario, _) in started.items():
@@ -156,7 +156,7 @@ def test_the_window_is_exact_however_narrow_and_is_pictured(browser):
         <script>(onresize = () => log.push([document.documentElement.clientWidth, innerHeight]))()</script>""",
         act(100, "resize", width=240, height=1300),
         viewport={"width": 320, "height": 200},
-        job={"shoot": Shoot()},
+        job={"shoot": CapturePlan()},
     )
     assert played.log == [[320, 200], [240, 1300]]
     picture = PIL.Image.open(io.BytesIO(played.frames[-1].image.content)).convert("RGB")
@@ -165,7 +165,7 @@ def test_the_window_is_exact_however_narrow_and_is_pictured(browser):
 
 def test_a_view_transition_runs_or_is_said_not_to(browser, engine):
     script = "document.startViewTransition(() => log.push('updated')).finished.then(() => log.push('finished'))"
-    played = browser.play(f'<button onclick="{script}">Go</button>', GO, job={"shoot": Shoot()})
+    played = browser.play(f'<button onclick="{script}">Go</button>', GO, job={"shoot": CapturePlan()})
     assert played.log == ["updated", "finished"]
     assert any("view transition" in note for note in played.recording.notes) == (engine == "webkit")
 

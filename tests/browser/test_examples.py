@@ -13,7 +13,7 @@ from twintrace.judge.verdict import compare
 from twintrace.scenarios.inputs import load_scenario
 from twintrace.scenarios.reduce import reduce
 from twintrace.scenarios.run import run
-from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.serve import serve_and_launch
 
 LABELS = json.loads((EXAMPLES / "labels.json").read_text())["variants"]
 STATED = [
@@ -22,8 +22,8 @@ STATED = [
 
 
 def judge_all(builds, scenarios, allowlist=()):
-    with open_stage(builds, mode="controlled", options=PageOptions(tuple(allowlist))) as stage:
-        started = {name: [stage.start(name, scenario) for scenario in scenarios] for name in builds}
+    with serve_and_launch(builds, mode="controlled", options=PageOptions(tuple(allowlist))) as runner:
+        started = {name: [runner.start(name, scenario) for scenario in scenarios] for name in builds}
         return {
             name: [
                 judge(scenario, replay.result().recording) for scenario, replay in zip(scenarios, replays, strict=True)

@@ -11,7 +11,7 @@ from support import BUILT, EXAMPLES, act, point, witness
 from twintrace.browser.agent import PageOptions
 from twintrace.builds.resolve import Build
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.serve import serve_and_launch
 
 LOOK = """<p style="height: 3000px"><input></p><script>
 log.push(localStorage.length, sessionStorage.length, document.cookie, name, history.length, history.state);
@@ -57,10 +57,10 @@ def test_a_hundred_replays_give_one_recording_while_every_core_is_busy():
     burn = "import time\nwhile time.process_time() < 120: pass"
     burners = [subprocess.Popen([sys.executable, "-c", burn]) for _ in range(os.cpu_count())]
     try:
-        with open_stage(
+        with serve_and_launch(
             {"candidate": build}, mode="controlled", options=PageOptions(("panel", "narrow", "titleLength"))
-        ) as stage:
-            recordings = [each.result().recording for each in [stage.start("candidate", scenario) for _ in range(100)]]
+        ) as runner:
+            recordings = [each.result().recording for each in [runner.start("candidate", scenario) for _ in range(100)]]
     finally:
         for burner in burners:
             burner.kill()

@@ -11,9 +11,9 @@ from support import act, scenario_of, slow_server, witness
 
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.engines.chromium import Chromium
-from twintrace.browser.frame_recorder import Shoot
+from twintrace.browser.frame_recorder import CapturePlan
 from twintrace.builds.resolve import Build
-from twintrace.scenarios.serve import open_stage
+from twintrace.scenarios.serve import serve_and_launch
 
 GO = act(100, "activate", "button")
 ROOT = Path(__file__).parents[2]
@@ -205,7 +205,7 @@ def test_native_dialogs_popovers_view_transitions_and_alerts(browser, monkeypatc
     assert [what for _, what in played.log] == [True, "updated", "finished", "open", "closed"]
     assert 450 <= played.log[2][0] <= 500
     assert played.found == {}
-    assert browser.play(html, *actions, checks=True, job={"shoot": Shoot()}).log == played.log
+    assert browser.play(html, *actions, checks=True, job={"shoot": CapturePlan()}).log == played.log
     browser.players["controlled"].engine.close()
 
 
@@ -265,11 +265,11 @@ def test_fifty_replays_under_random_server_delays_give_one_recording():
     # They mostly wait for the server, so several browsers share a core.
     with (
         slow_server(APP, lambda: chance.uniform(0, 0.3)) as url,
-        open_stage(
+        serve_and_launch(
             {"candidate": Build(url, url=url)}, mode="controlled", options=PageOptions(("last",)), workers=8
-        ) as stage,
+        ) as runner,
     ):
-        recordings = [each.result().recording for each in [stage.start("candidate", scenario) for _ in range(50)]]
+        recordings = [each.result().recording for each in [runner.start("candidate", scenario) for _ in range(50)]]
     assert recordings[0].timeline[-1].key == "survey.horizon"
     assert all(recording == recordings[0] for recording in recordings)
 

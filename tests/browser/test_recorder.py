@@ -7,7 +7,7 @@ from PIL import Image
 from support import act
 
 from twintrace.browser import frame_recorder
-from twintrace.browser.frame_recorder import Shoot
+from twintrace.browser.frame_recorder import CapturePlan
 
 GO = act(0, "activate", "button")
 
@@ -136,7 +136,7 @@ def test_pictures_show_their_instant_and_change_nothing(browser):
     html = """<button>Go</button><script>$("button").onclick = () => {
       document.body.animate({ background: ["red", "blue"] }, { duration: 100, fill: "both" }); $("button").remove();
     }</script>"""
-    played = browser.play(html, GO, job={"shoot": Shoot()})
+    played = browser.play(html, GO, job={"shoot": CapturePlan()})
     assert [frame[:2] for frame in played.frames] == [(0, 0), *((1, t_ms) for t_ms in range(0, 113, 16))]
     blues = [Image.open(io.BytesIO(frame.image.content)).getpixel((400, 400))[2] for frame in played.frames[1:]]
     assert blues == pytest.approx([min(255, 2.55 * t_ms) for t_ms in range(0, 113, 16)], abs=1)
@@ -144,11 +144,11 @@ def test_pictures_show_their_instant_and_change_nothing(browser):
 
 
 def test_a_long_film_is_thinned_throughout_but_not_near_a_failure(browser, monkeypatch):
-    monkeypatch.setattr(frame_recorder, "MOST_PICTURES", 20)
+    monkeypatch.setattr(frame_recorder, "MAX_PICTURES", 20)
     html = """<button>Go</button><script>
     $("button").onclick = () => document.body.animate({ background: ["red", "blue"] }, 3000)</script>"""
-    shoot = Shoot(length_ms=3200, vital_ms=(2900,))
-    times = [frame.t_ms for frame in browser.play(html, GO, timing={"settleMs": 3200}, job={"shoot": shoot}).frames]
+    capture = CapturePlan(length_ms=3200, vital_ms=(2900,))
+    times = [frame.t_ms for frame in browser.play(html, GO, timing={"settleMs": 3200}, job={"shoot": capture}).frames]
     assert len([t_ms for t_ms in times if t_ms < 2650]) <= 20
     assert max(later - earlier for earlier, later in pairwise(times)) < 300
     assert set(range(2656, 3000, 16)) <= set(times)
@@ -160,8 +160,8 @@ def test_with_a_gap_a_movement_keeps_its_last_frame_and_all_those_near_a_failure
       fade(); setTimeout(fade, 1600); $("button").remove();
     }</script>"""
     whole, thinned = (
-        browser.play(html, GO, timing={"settleMs": 3000}, job={"shoot": shoot}).frames
-        for shoot in (Shoot(), Shoot(vital_ms=(1800,), gap_ms=96))
+        browser.play(html, GO, timing={"settleMs": 3000}, job={"shoot": capture}).frames
+        for capture in (CapturePlan(), CapturePlan(vital_ms=(1800,), gap_ms=96))
     )
     assert [frame.t_ms for frame in thinned if frame.t_ms < 1600] == [0, 0, 96, 192, 288, 384, 400]
     assert [frame for frame in thinned if frame.t_ms >= 1600] == [frame for frame in whole if frame.t_ms >= 1600]
@@ -175,7 +175,7 @@ def test_only_a_long_film_has_gaps(steps, step_ms, gap):
 
 def test_a_caret_does_not_blink_in_a_film(browser):
     html = "<input><script>setInterval(() => { for (const end = Date.now() + 150; Date.now() < end; ); }, 100)</script>"
-    played = browser.play(html, act(0, "focus", "input"), timing={"settleMs": 3000}, job={"shoot": Shoot()})
+    played = browser.play(html, act(0, "focus", "input"), timing={"settleMs": 3000}, job={"shoot": CapturePlan()})
     assert len({frame.image for frame in played.frames}) == 2
 
 
@@ -197,7 +197,7 @@ def test_pictures_have_the_size_of_the_window(browser):
         "<p>Hello",
         act(0, "resize", width=1500, height=1200),
         viewport={"width": 300, "height": 200},
-        job={"shoot": Shoot()},
+        job={"shoot": CapturePlan()},
     )
     sizes = [Image.open(io.BytesIO(frame.image.content)).size for frame in played.frames]
     assert sizes == [(300, 200), (1500, 1200)]

@@ -12,7 +12,7 @@ from repository import Repository
 
 from twintrace.cluster import job_files
 from twintrace.cluster.download import take_results
-from twintrace.cluster.upload import Parcel
+from twintrace.cluster.upload import Upload
 from twintrace.model.cluster_requests import Delivery
 from twintrace.model.errors import InvalidError
 from twintrace.remote.needs import Invocation, Needs
@@ -65,10 +65,10 @@ def test_what_the_user_changed_meanwhile_is_kept(tmp_path):
     }
 
 
-def arrived(parcel, folder):
+def arrived(upload, folder):
     folder.mkdir()
     with (folder / job_files.INPUTS).open("wb") as file:
-        parcel.write(file)
+        upload.write(file)
     job_files.lay_out(folder)
     return lambda path: folder / job_files.TREE / path.relative_to("/")
 
@@ -85,8 +85,8 @@ def test_a_linked_worktree_arrives_as_a_repository_without_its_credentials(tmp_p
     repository.write({"file": "three", "new": "", ".env": "token"})
     questions = [("status", "--porcelain", "--branch"), ("show", "main:file"), ("log", "--format=%H")]
     answers = [repository.git(*each) for each in questions]
-    (parcel := Parcel()).add_checkout(side, history=True)
-    repository.folder = arrived(parcel, tmp_path / "job")(side)
+    (upload := Upload()).add_checkout(side, history=True)
+    repository.folder = arrived(upload, tmp_path / "job")(side)
     assert [repository.git(*each) for each in questions] == answers
     assert not [path for path in job_files.regular_files(repository.folder) if b"token" in path.read_bytes()]
 
@@ -101,9 +101,9 @@ def test_a_checkout_arrives_with_its_names_links_modes_and_dates(tmp_path):
     links = {"near": "tool", "far": str(tmp_path / "elsewhere"), "passage": "é ü"}
     for name, target in links.items():
         (top / name).symlink_to(target)
-    (parcel := Parcel()).add_checkout(top, history=False)
-    parcel.add(top / "passage/naïve.txt")
-    there = arrived(parcel, tmp_path / "job")(top)
+    (upload := Upload()).add_checkout(top, history=False)
+    upload.add(top / "passage/naïve.txt")
+    there = arrived(upload, tmp_path / "job")(top)
     assert {name: (there / name).read_text() for name in names} == dict.fromkeys(names, "text")
     assert {path.name: str(path.readlink()) for path in there.iterdir() if path.is_symlink()} == {
         name: links[name] for name in ("near", "far")
@@ -125,7 +125,7 @@ def test_bench_takes_the_files_that_its_commands_name(tmp_path, monkeypatch):
     for name in ("big log", "tool", "private"):
         (here / name).touch(0o755)
     needs = Needs(Invocation("bench", ["bench"], {"baseline": "./tool<'big log'", "candidate": "ls . /bin/sh"}), "/r")
-    there = arrived(needs.parcel, tmp_path / "job")(here)
+    there = arrived(needs.upload, tmp_path / "job")(here)
     assert sorted(path.name for path in there.iterdir()) == ["big log", "tool"]
     assert (there / "tool").stat().st_mode & 0o100
 

@@ -22,7 +22,7 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.project import MANIFEST
 from twintrace.scenarios.config import Access, resolve_builds
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.setup import as_run, staged
+from twintrace.scenarios.setup import as_run, open_runner
 from twintrace.system.archives import pack, unpack
 from twintrace.system.file_server import FolderServer
 from twintrace.workload.relocation import relocated
@@ -71,7 +71,7 @@ def cluster(three_workers, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for name, value in (three_workers.job_environment() | {"TWINTRACE_DATA_DIR": str(three_workers.data)}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("twintrace.cluster.worker_registry.PATIENCE_SECONDS", 60)
+    monkeypatch.setattr("twintrace.cluster.worker_registry.TIMEOUT_SECONDS", 60)
     with closing(client_from_environment()) as client:
         client.wait_for_workers(3, timeout=60)
         opened = Cluster(client, next(each["address"] for each in three_workers.workers() if each["is_own"]))
@@ -108,13 +108,13 @@ def demo_scenario():
     return as_run(load_scenario(DEMO / "session.json"))
 
 
-def on_stage(candidate=BUILDS["candidate"], mode="controlled", **access):
+def with_runner(candidate=BUILDS["candidate"], mode="controlled", **access):
     access = Access(**access)
-    return staged(resolve_builds(None, str(candidate), access), mode, demo_scenario().state_keys, access)
+    return open_runner(resolve_builds(None, str(candidate), access), mode, demo_scenario().state_keys, access)
 
 
-def replayed(stage, scenario, times):
-    started = [stage.start("candidate", scenario) for _ in range(times)]
+def replayed(runner, scenario, times):
+    started = [runner.start("candidate", scenario) for _ in range(times)]
     return {msgspec.json.encode(each.result().recording) for each in started}
 
 
@@ -122,13 +122,13 @@ def test_every_worker_gives_the_local_recording_and_keeps_one_copy_and_one_brows
     scenario, before = demo_scenario(), cluster.tasks_done()
 
     def play(times):
-        with on_stage() as stage:
-            return replayed(stage, scenario, times)
+        with with_runner() as runner:
+            return replayed(runner, scenario, times)
 
-    with on_stage() as stage:
-        recordings = replayed(stage, scenario, stage.pool.width)
+    with with_runner() as runner:
+        recordings = replayed(runner, scenario, runner.pool.width)
         browsers = [cluster.children(address) for address in cluster.joined]
-        recordings |= replayed(stage, scenario, 2 * stage.pool.width)
+        recordings |= replayed(runner, scenario, 2 * runner.pool.width)
         assert all(browsers) and browsers == [cluster.children(address) for address in cluster.joined]
         files = cluster.files()
     assert cluster.is_clear()
@@ -183,14 +183,14 @@ def test_a_server_of_this_machine_keeps_the_work_here(cluster, twintrace):
     server.start()
     with closing(server.socket):
         before = cluster.tasks_done()
-        with on_stage(server.url) as stage:
-            replayed(stage, scenario_of(actions=[act(0, "press", key="Tab")]), 4)
+        with with_runner(server.url) as runner:
+            replayed(runner, scenario_of(actions=[act(0, "press", key="Tab")]), 4)
         assert cluster.used_since(before) == {cluster.own}
 
         told = []
         call = f"fetch('{server.url}', {{mode: 'no-cors'}}).catch(() => {{ throw new Error('unreachable') }})"
-        with on_stage(twintrace.page("page", f"<script>{call}</script>"), on_build=told.append) as stage:
-            (recording,) = replayed(stage, as_run(scenario_of(actions=[act(0, "press", key="Tab")])), 4)
+        with with_runner(twintrace.page("page", f"<script>{call}</script>"), on_build=told.append) as runner:
+            (recording,) = replayed(runner, as_run(scenario_of(actions=[act(0, "press", key="Tab")])), 4)
         server.stop()
     assert b"unreachable" not in recording
     assert told == [f"The work stays on this machine: the page uses 127.0.0.1:{server.server_address[1]}"]
@@ -199,9 +199,9 @@ def test_a_server_of_this_machine_keeps_the_work_here(cluster, twintrace):
 def test_replays_in_real_time_take_turns_in_the_command_itself(cluster):
     scenario = as_run(scenario_of(actions=[act(0, "press", key="Tab")], timing={"settleMs": 50}), "wall")
     before = cluster.tasks_done()
-    with on_stage(mode="wall") as stage:
-        assert stage.pool.width == 1
-        assert stage.play(scenario, screenshots=False).case.comparison.verdict == "pass"
+    with with_runner(mode="wall") as runner:
+        assert runner.pool.width == 1
+        assert runner.play(scenario, screenshots=False).case.comparison.verdict == "pass"
     assert not cluster.used_since(before)
 
 
@@ -215,8 +215,8 @@ def test_workers_with_another_browser_or_other_fonts_are_left_out(cluster, tmp_p
     try:
         for address, (name, path) in changes.items():
             cluster.client.run(lambda name, value: os.environ.update({name: value}), name, str(path), workers=[address])
-        with on_stage(on_build=told.append) as stage:
-            replayed(stage, demo_scenario(), 4)
+        with with_runner(on_build=told.append) as runner:
+            replayed(runner, demo_scenario(), 4)
     finally:
         for address, (name, _) in changes.items():
             cluster.client.run(lambda name: os.environ.pop(name), name, workers=[address])
@@ -227,14 +227,14 @@ def test_workers_with_another_browser_or_other_fonts_are_left_out(cluster, tmp_p
 def test_errors_and_cancelling_are_as_in_the_local_pool(cluster, twintrace):
     page = twintrace.page("page", "<button onclick='for (;;);'>Hang</button>")
     hang = scenario_of(actions=[act(0, "activate", "button")])
-    with on_stage(page) as stage:
+    with with_runner(page) as runner:
         cluster.client.run(lambda: os.environ.update(TWINTRACE_CHROMIUM="gone"))
         try:
             with pytest.raises(InvalidError, match="TWINTRACE_CHROMIUM is gone"):
-                stage.start("candidate", hang).result()
+                runner.start("candidate", hang).result()
         finally:
             cluster.client.run(lambda: os.environ.pop("TWINTRACE_CHROMIUM"))
-        started = [stage.start("candidate", hang) for _ in range(stage.pool.width + 2)]
+        started = [runner.start("candidate", hang) for _ in range(runner.pool.width + 2)]
         wait_for(lambda: all(map(cluster.children, cluster.joined)))
         assert started[-1].cancel() and not started[0].cancel()
     assert all(each.done() for each in started) and cluster.is_clear()
@@ -357,9 +357,9 @@ def test_a_comparison_whose_worker_is_killed_is_done_again(waiting_matrix, clust
 
 def test_a_worker_that_is_killed_in_mid_task_costs_only_time(cluster):
     scenario, victim = demo_scenario(), cluster.joined[0]
-    with on_stage() as stage:
-        expected = replayed(stage, scenario, 1)
-        started = [stage.start("candidate", scenario) for _ in range(3 * stage.pool.width)]
+    with with_runner() as runner:
+        expected = replayed(runner, scenario, 1)
+        started = [runner.start("candidate", scenario) for _ in range(3 * runner.pool.width)]
 
         def pid_if_in_a_task(dask_worker):
             return bool(dask_worker.state.executing_count and psutil.Process().children()) and os.getpid()
@@ -390,9 +390,9 @@ def test_equal_builds_make_equal_parcels_and_a_large_one_is_refused(twintrace, t
     for name in ("one", "two"):
         twintrace.write(f"{name}/deep/index.html", "page")
     os.utime(tmp_path / "two/deep/index.html", (1, 1))
-    parcels = {pack(tmp_path / name, contents_only=True) for name in ("one", "two")}
-    assert len(parcels) == 1
-    unpack(parcels.pop(), tmp_path / "copy")
+    archives = {pack(tmp_path / name, contents_only=True) for name in ("one", "two")}
+    assert len(archives) == 1
+    unpack(archives.pop(), tmp_path / "copy")
     assert (tmp_path / "copy/deep/index.html").read_text() == "page"
     with pytest.raises(InvalidError, match="one is larger than"):
         pack(tmp_path / "one", limit=3)

@@ -11,10 +11,10 @@ import pytest
 from repository import Repository
 from support import act, wait_for
 
-from twintrace.builds.resolve import all_served, served
+from twintrace.builds.resolve import serve_build, serve_builds
 from twintrace.model.errors import InvalidError
 from twintrace.scenarios.config import Access, resolve_builds
-from twintrace.scenarios.setup import staged, staged_again
+from twintrace.scenarios.setup import open_runner, reopen_runner
 from twintrace.store.run_folder import RunFolder
 from twintrace.system.file_server import FolderServer
 from twintrace.system.http_client import fetch, open_socket
@@ -50,7 +50,7 @@ def build_of(reference, **options):
 
 
 def page(reference, path="", **options):
-    with served(build_of(reference, **options)) as url:
+    with serve_build(build_of(reference, **options)) as url:
         return fetch(url + path, 5, "text/html")[1]
 
 
@@ -93,9 +93,9 @@ def test_a_working_tree_that_has_moved_on_is_never_taken_for_that_of_the_run(rep
     twintrace.write("page.html", GOOD + "fixed")
     saved = RunFolder(Path(".trace/run")).manifest
     monkeypatch.setenv("TWINTRACE_CACHE_MB", "0")
-    with staged_again(saved, Access()) as stage:
-        assert fetch(stage.sites["candidate"].url, 5)[1] == BROKEN
-    with pytest.raises(InvalidError, match="working tree has changed"), staged_again(saved, Access()):
+    with reopen_runner(saved, Access()) as runner:
+        assert fetch(runner.sites["candidate"].url, 5)[1] == BROKEN
+    with pytest.raises(InvalidError, match="working tree has changed"), reopen_runner(saved, Access()):
         pass
 
 
@@ -145,7 +145,7 @@ def test_the_cache_drops_what_was_used_longest_ago_but_nothing_in_use(repository
         page(f"git:{reference}")
     assert (builds_made(), len(cache())) == (3, 2)
     monkeypatch.setenv("TWINTRACE_CACHE_MB", "0")
-    with served(build_of("git:HEAD")) as url:
+    with serve_build(build_of("git:HEAD")) as url:
         page("git:HEAD~1")
         assert fetch(url, 5)[1] == "third"
     assert cache() == []
@@ -169,7 +169,7 @@ def test_both_sides_build_at_once_and_each_gets_its_own_port(repository):
     repository.commit({"page.html": BROKEN})
     meet = 'for _ in $(seq 400); do [ $(wc -l < "$BUILDS") = 2 ] && exit; sleep 0.05; done; exit 1'
     manifest(build=f"{BUILD}; {meet}", dir=None, serve=f"cd dist && {SERVE} {{port}}")
-    with all_served(list(resolve_builds("git:HEAD~1", "git:HEAD", Access()).values()), print) as urls:
+    with serve_builds(list(resolve_builds("git:HEAD~1", "git:HEAD", Access()).values()), print) as urls:
         assert [fetch(url, 5)[1] for url, *_ in urls] == [GOOD, BROKEN]
 
 
@@ -191,7 +191,7 @@ def test_the_api_is_reached_through_the_app_and_starts_afresh(repository):
 
 def test_the_pages_to_warm_are_asked_for_before_any_replay(repository):
     manifest(dir=None, serve=f'{SERVE} $PORT 2> "$BUILDS.requests"', warm=["/settings"])
-    with served(build_of("git:HEAD")):
+    with serve_build(build_of("git:HEAD")):
         assert "GET /settings " in Path(os.environ["BUILDS"] + ".requests").read_text()
 
 
@@ -235,8 +235,8 @@ def test_a_server_with_a_database_elsewhere_is_not_written_to_unasked(repository
     """The server is a stand-in that opens no connection."""
     repository.write({".env.local": line})
     manifest(api={"command": f"{SERVE} $PORT"}, copy=[".env.local"])
-    with staged({"candidate": build_of("git:HEAD")}, "controlled", [], Access()) as stage:
-        assert bool(stage.sites["candidate"].reach.own_servers) != is_remote
+    with open_runner({"candidate": build_of("git:HEAD")}, "controlled", [], Access()) as runner:
+        assert bool(runner.sites["candidate"].network.own_servers) != is_remote
 
 
 def test_a_shallow_clone_builds_what_it_has_and_says_how_to_get_more(repository, tmp_path_factory):
@@ -281,7 +281,7 @@ def test_clean_urls_of_a_static_export_under_a_base(repository):
     pages = {"index.html": "home", "about.html": "about", "about/data.txt": "data", "docs/index.html": "docs"}
     repository.commit({f"out/{name}": content for name, content in pages.items()})
     manifest(build=None, dir="out", base="/shop/")
-    with served(build_of("git:HEAD")) as url:
+    with serve_build(build_of("git:HEAD")) as url:
         assert url.endswith("/shop/")
         found = [fetch(url + path, 5, "text/html")[1] for path in ("", "about?x=1", "about/data.txt", "docs/", "a/b")]
     assert found == ["home", "about", "data", "docs", "home"]

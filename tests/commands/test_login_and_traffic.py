@@ -4,7 +4,7 @@ import json
 import pytest
 from support import act, witness
 
-from twintrace.browser.router import Recorded, Router
+from twintrace.browser.router import RecordedResponse, Router
 from twintrace.model.agent import Outgoing, Stub
 from twintrace.model.setting import Network
 
@@ -113,7 +113,8 @@ def test_what_counts_as_the_same_request(recorded, asked, matches):
         return Outgoing(method="POST", url=f"http://localhost:{port}{path}", body=body)
 
     router = Router(
-        Network(ignore_params=["mine"]), [Recorded(request(1, *recorded), Stub(status=200, headers={}, body=""))]
+        Network(ignore_params=["mine"]),
+        [RecordedResponse(request(1, *recorded), Stub(status=200, headers={}, body=""))],
     )
     assert bool(router.handle(request(2, *asked)).stub) == matches
 

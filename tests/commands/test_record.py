@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from support import act, point, wait_for, witness
 
-from twintrace.browser.captured_actions import joined
+from twintrace.browser.captured_actions import join_actions
 from twintrace.model.actions import Action
 
 PAGE = """<style>body > * { position: fixed; left: 20px; width: 200px; height: 40px; margin: 0 }</style>
@@ -101,4 +101,4 @@ def test_it_overwrites_nothing_and_says_when_there_is_no_display(twintrace):
     ids=["typing", "resizing", "a lost release"],
 )
 def test_joining(captured, expected):
-    assert joined(msgspec.convert(captured, list[Action]), (900, 640)) == msgspec.convert(expected, list[Action])
+    assert join_actions(msgspec.convert(captured, list[Action]), (900, 640)) == msgspec.convert(expected, list[Action])

@@ -3,7 +3,7 @@
 import pytest
 
 from twintrace.scenarios.config import Access, resolve_builds
-from twintrace.scenarios.setup import staged
+from twintrace.scenarios.setup import open_runner
 from twintrace.system import pool
 from twintrace.system.cgroups import cpu_quotas
 
@@ -35,5 +35,5 @@ def test_real_time_gets_one_browser_and_the_default_keeps_to_the_quota(twintrace
     monkeypatch.setattr(pool, "cpu_quotas", lambda: [0.5, 8])
     access = Access(workers=workers)
     builds = resolve_builds(None, str(twintrace.folder / twintrace.page("app", "")), access)
-    with staged(builds, mode, [], access) as stage:
-        assert stage.pool.width == width
+    with open_runner(builds, mode, [], access) as runner:
+        assert runner.pool.width == width

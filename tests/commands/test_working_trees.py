@@ -8,7 +8,7 @@ import pytest
 from commands.test_git_builds import manifest, page, repository  # noqa: F401
 from repository import Repository
 
-from twintrace.cluster.upload import Parcel
+from twintrace.cluster.upload import Upload
 from twintrace.system.git import checkout_state
 from twintrace.tasks import commits
 
@@ -49,10 +49,10 @@ def test_what_a_sparse_checkout_leaves_out_is_built_as_committed(project, kind, 
     built = "far/file:old lib/gone:old lib/same:old page.html:new\n"
     assert (page("git:."), snapshot_changes(project)) == (built, ["M", "page.html"])
 
-    parcel, runner = Parcel(), tmp_path_factory.mktemp("runner")
-    parcel.add_checkout(project.folder, history=True)
+    upload, runner = Upload(), tmp_path_factory.mktemp("runner")
+    upload.add_checkout(project.folder, history=True)
     with (runner / "parcel").open("w+b") as file:
-        parcel.write(file)
+        upload.write(file)
     with tarfile.open(runner / "parcel") as archive:
         archive.extractall(runner, filter="tar")
     manifest(copy := runner / project.folder.relative_to("/"), build=SHOW)

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from twintrace.core.paired import Measure, Rules, exit_code, run_pairs
+from twintrace.core.paired import MeasureSpec, Rules, exit_code, run_pairs
 from twintrace.core.unpaired import count_slow_runs, judge_separation
 
 
@@ -43,7 +43,7 @@ def compare(baseline, candidate, measure=None, rules=Rules()):
     def run(side, is_warmup):
         return {"it": (baseline, candidate)[side](next(numbers[side]))}
 
-    return run_pairs(run, rules, toss=lambda: True, clock=lambda: 0, describe=lambda _: measure or Measure())[0]
+    return run_pairs(run, rules, toss=lambda: True, clock=lambda: 0, describe=lambda _: measure or MeasureSpec())[0]
 
 
 @pytest.mark.parametrize("jitter", [0.05, 0.5])
@@ -76,15 +76,15 @@ def test_one_outlier_is_no_tail():
 
 @pytest.mark.parametrize(("rate", "verdict"), [(100, "slower"), (970, "within margin"), (2000, "faster")])
 def test_a_rate_is_worse_when_it_falls(rate, verdict):
-    assert compare(lambda n: 1000, lambda n: rate, Measure("", higher_is_better=True)).verdict == verdict
+    assert compare(lambda n: 1000, lambda n: rate, MeasureSpec("", higher_is_better=True)).verdict == verdict
 
 
 def test_the_floor_is_the_resolution_and_a_negative_number_has_a_margin_too():
-    assert [compare(lambda n: 2, lambda n, ms=ms: ms, Measure("ms", 1)).verdict for ms in (3, 4)] == [
+    assert [compare(lambda n: 2, lambda n, ms=ms: ms, MeasureSpec("ms", 1)).verdict for ms in (3, 4)] == [
         "within margin",
         "slower",
     ]
-    assert compare(lambda n: -100, lambda n: -100, Measure("")).verdict == "within margin"
+    assert compare(lambda n: -100, lambda n: -100, MeasureSpec("")).verdict == "within margin"
 
 
 def test_a_gain_that_five_pairs_cannot_prove_says_how_many_would():

@@ -17,7 +17,7 @@ from twintrace.core.timeline import Event
 from twintrace.export.trace_page import write_trace_report
 from twintrace.model.base import decode
 from twintrace.model.errors import InvalidError
-from twintrace.model.workload import Timing
+from twintrace.model.workload import TimingResult
 from twintrace.report.trace_evidence import evidence_of
 from twintrace.workload import trace as tracing
 
@@ -395,7 +395,7 @@ def test_an_unsettled_timing_is_no_failure_and_no_pass(viewer, tmp_path):
     for pair in ((10, 12), (10, 9), (10, 13)):
         test.add(*pair)
     names = {"command": "perf", "baseline": "a", "candidate": "b", "sentence": "", "judged": ["click"]}
-    result = Timing(
+    result = TimingResult(
         **names,
         verdict="inconclusive",
         exit_code=2,

@@ -15,7 +15,7 @@ from support import PRELUDE, act, free_port, slow_server
 
 from twintrace.browser.har import read_traffic, write_traffic
 from twintrace.browser.login import Login
-from twintrace.browser.router import Recorded, Router
+from twintrace.browser.router import RecordedResponse, Router
 from twintrace.core.credentials import mask_argument, mask_urls
 from twintrace.model.agent import Outgoing, Stub
 from twintrace.model.setting import Network
@@ -229,7 +229,7 @@ def test_a_scenario_that_logs_in_is_recorded_without_its_secrets_and_replays(twi
 
 def exchange(url, body="", answer=""):
     stub = Stub(status=200, headers={}, body=base64.b64encode(answer.encode()).decode())
-    return Recorded(Outgoing(method="POST", url=f"http://localhost{url}", body=body), stub)
+    return RecordedResponse(Outgoing(method="POST", url=f"http://localhost{url}", body=body), stub)
 
 
 def recorded_and_read(tmp_path, exchanges, login=None):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from twintrace.model.workload import Results
-from twintrace.workload.failures import Failure
+from twintrace.workload.failures import FailureSignature
 from twintrace.workload.run import Run
 
 REFS = ("--baseline-target", "git:HEAD", "--candidate", "git:.", "--output-dir", "../out")
@@ -92,10 +92,12 @@ def printed(stdout, code=1):
     ids=["pytest", "tap", "go", "node", "plain", "silent"],
 )
 def test_what_counts_as_the_same_failure(whole, same, other):
-    failure = Failure.of(printed("listening on 41000\nall well", 0), [printed(whole)] * 2)
+    failure = FailureSignature.of(printed("listening on 41000\nall well", 0), [printed(whole)] * 2)
     assert [failure.matches(each) for each in (printed(same), printed(other), printed(same, 2))] == [True, False, False]
 
 
 def test_lines_that_differ_in_every_run_are_no_part_of_a_failure():
-    failure = Failure.of(printed("user ann", 0), [printed("user bob\nwrong total"), printed("user cy\nwrong total")])
+    failure = FailureSignature.of(
+        printed("user ann", 0), [printed("user bob\nwrong total"), printed("user cy\nwrong total")]
+    )
     assert [failure.matches(printed(f"user di\n{line}")) for line in ("wrong total", "no such name")] == [True, False]

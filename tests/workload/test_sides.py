@@ -11,7 +11,7 @@ import pytest
 from node import add_node
 
 from twintrace import api
-from twintrace.cluster.upload import Parcel
+from twintrace.cluster.upload import Upload
 from twintrace.remote.needs import Invocation, Needs
 from twintrace.timing import command_runner as module
 
@@ -258,7 +258,7 @@ def test_bench_takes_one_command_to_two_refs(shop):
 def test_bench_of_two_refs_takes_their_history_to_a_runner(shop, monkeypatch):
     monkeypatch.chdir(shop.folder)
     taken = []
-    monkeypatch.setattr(Parcel, "add_checkout", lambda _, folder, history: taken.append((folder, history)))
+    monkeypatch.setattr(Upload, "add_checkout", lambda _, folder, history: taken.append((folder, history)))
     options = {"baseline": "cat ms", "baseline_target": "git:main", "candidate_target": "git:.", "prepare": ("true",)}
     Needs(Invocation("bench", ["bench"], options), "/runner")
     assert taken == [(shop.folder, True)]

@@ -2,9 +2,10 @@
 //
 // An animation is held by setting its real playback rate to 0, and is then moved by hand. Unlike `pause()`,
 // that leaves `playState` and `animation-play-state` to the page. The page is shown the rate that it set.
-import { beginLateChore } from "./chores";
+
 import { drawUntil } from "./frames";
 import { listen, type Realm, requestRealFrame, wrap, wrapProperty } from "./natives";
+import { beginLateChore } from "./pendingWork";
 import { onChange, onRoot, roots } from "./roots";
 import { escaped, page, run, settings } from "./run";
 import { frameTime } from "./time";

@@ -1,7 +1,8 @@
 // Encoding and decoding of images, fonts and sound, which take no time on the clock.
-import { beginChore, beginLateChore } from "./chores";
+
 import { holdPromise } from "./jobs";
 import { listen, type Realm, wrap, wrapProperty } from "./natives";
+import { beginChore, beginLateChore } from "./pendingWork";
 import { isDocument, roots } from "./roots";
 
 const LOCAL_ADDRESS = /^(blob|data):/;

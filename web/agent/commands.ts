@@ -1,23 +1,23 @@
 // Carries out what Python asks for.
 import * as acting from "./acting";
+import { beginLanding, endLanding } from "./actionTarget";
 import { connectAdapter, requestState, unmet } from "./adapter";
-import { nextQuestion, stopListening } from "./asking";
 import { checkAvoided } from "./avoid";
 import { identify, lookAround } from "./controls";
 import { whileStill } from "./elements";
 import { recordFailedLoads } from "./errors";
 import { noteEscapesAtStart } from "./escapes";
 import { pose } from "./film";
-import { inFlightMs, isMoving, isSettled } from "./flight";
 import { realFrame } from "./frames";
 import { historyEntry } from "./history";
-import { beginLanding, endLanding } from "./landing";
 import type { Begin, End, Mark, Protocol, Reply, Resized } from "./model.generated";
+import { inFlightMs, isMoving, isSettled } from "./motion";
 import { clearRealTimeout, listen, nextTask, realNow, realOrigin, realTimeout, sleep } from "./natives";
 import { markFloating } from "./outline";
 import { checkpoint, progress, recordExpressions, sample } from "./recorder";
 import { countResources, markLongLived } from "./resources";
 import { everyElement } from "./roots";
+import { nextQuestion, stopListening } from "./rpc";
 import { emit, isFlooded, now, page, Refusal, run, settings } from "./run";
 import { recordEntrance } from "./signIn";
 import { advance, idle, proveClock, rest, settle, settleAfterInput } from "./stepper";

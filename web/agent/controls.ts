@@ -14,7 +14,7 @@ import { Refusal, run } from "./run";
 
 type Use = Control["uses"][number];
 
-const MOST_CONTROLS = 80;
+const MAX_CONTROLS = 80;
 const TYPED =
   "textarea, [contenteditable], input:not([type]), input:is([type=text], [type=search], [type=email], [type=password], [type=url], [type=tel], [type=number])";
 const DRAG_CURSOR = /grab|move|resize/;
@@ -85,7 +85,7 @@ export function lookAround(): Look {
     return uses.length ? { sight, uses, inLayer: layerAround(sight.element, layers) !== null } : [];
   });
   // On a crowded page: layers, then what is on screen, from a place that shifts with each action.
-  const shift = (run.action + 1) * MOST_CONTROLS;
+  const shift = (run.action + 1) * MAX_CONTROLS;
   const rank = ({ inLayer, sight }: (typeof candidates)[number], place: number) =>
     (inLayer ? 0 : isOnScreen(sight.box) ? 1 : 2) + ((place + shift) % candidates.length) / candidates.length;
   const ranked = candidates.map((candidate, place) => ({ ...candidate, rank: rank(candidate, place) }));
@@ -97,7 +97,7 @@ export function lookAround(): Look {
   listed.clear();
   for (const { sight, uses, inLayer } of ranked.sort((one, other) => one.rank - other.rank)) {
     const { element, box } = sight;
-    if (controls.length === MOST_CONTROLS) break;
+    if (controls.length === MAX_CONTROLS) break;
     if (isHidden(element) || getAriaDisabled(element)) continue;
     if (isAvoided(element)) {
       const pattern = avoidedBy(element);

@@ -24,7 +24,7 @@ const MISTAKE = /^(Type|Reference|Range|Syntax)Error$/;
 const ABOUT_THE_NETWORK = /network|fetch|load|request|connect|offline|fail|unable|could ?n.?t|object \w*Event/i;
 const PLACEHOLDER = /%[sdifoOc]/g;
 const STACK_LINES = /\n\s*(at |\S*@\S+:\d+).*/g;
-const LONGEST_CHAIN_OF_CAUSES = 5;
+const MAX_CHAIN_OF_CAUSES_LENGTH = 5;
 
 /** The host behind each error or event with which the browser told of a failed request. */
 const failedHosts = new WeakMap<object, string>();
@@ -76,7 +76,7 @@ function noteFailure(url: string, ...tokens: unknown[]): void {
 /** The host whose failure an error is, wraps, or was raised in answer to. */
 function failedHostBehind(error: unknown, isLogged: boolean): string | undefined {
   let link = error;
-  for (let depth = 0; isObject(link) && depth < LONGEST_CHAIN_OF_CAUSES; depth++) {
+  for (let depth = 0; isObject(link) && depth < MAX_CHAIN_OF_CAUSES_LENGTH; depth++) {
     if (failedHosts.has(link)) return failedHosts.get(link);
     link = (link as Error).cause;
   }

@@ -1,15 +1,16 @@
 // Writes the page's errors into the timeline, and tells Python of the scripts and styles that did not load.
-import { ask } from "./asking";
+
 import { type PageError, watchErrors } from "./errorSources";
 import type { FailedElement } from "./model.generated";
 import { listen, type Realm } from "./natives";
 import { holdRefresh } from "./navigations";
 import { errorMessage } from "./privacy";
+import { ask } from "./rpc";
 import { emit, page, run, settings } from "./run";
 import { awaitTabs, hasNewTabs } from "./tabs";
 
 /** A page that logs in a loop must not flood the recording. */
-const MOST_REPORTS_AN_ACTION = 100;
+const MAX_REPORTS_AN_ACTION = 100;
 
 let failedElements: FailedElement[] = [];
 let reported = { action: -1, messages: new Set<string>() };
@@ -18,7 +19,7 @@ let reported = { action: -1, messages: new Set<string>() };
 function isRepeat(message: string): boolean {
   if (reported.action !== run.action) reported = { action: run.action, messages: new Set() };
   const { messages } = reported;
-  if (messages.has(message) || messages.size >= MOST_REPORTS_AN_ACTION) return true;
+  if (messages.has(message) || messages.size >= MAX_REPORTS_AN_ACTION) return true;
   messages.add(message);
   return false;
 }

@@ -1,11 +1,12 @@
 // Holds the page still for a picture whenever it may look different, and says where things are in it.
+
+import { pointer, usedControls } from "./actionTarget";
 import { runningAnimations } from "./animations";
-import { ask } from "./asking";
 import { boxOf, focusedElement, isHidden, isRendered, plainBox } from "./elements";
-import { pointer, usedControls } from "./landing";
 import { layerSights } from "./layers";
 import type { Glimpse, Shape } from "./model.generated";
 import { called } from "./naming";
+import { ask } from "./rpc";
 import { now, page, run, settings } from "./run";
 import { observedMatches } from "./targets";
 

@@ -20,7 +20,7 @@ declare global {
 }
 
 const ASK_AGAIN_MS = 25;
-const MOST_REPOINTING_FRAMES = 20;
+const MAX_REPOINTING_FRAMES = 20;
 
 let mouse: [number, number] | undefined;
 let hovered: Element | null = null;
@@ -51,7 +51,7 @@ async function repoint(): Promise<void> {
   if (!window.__traceRepoint || !hovered || hovered === pointedAt || "contentWindow" in hovered) return;
   repointing = true;
   window.__traceRepoint();
-  for (let frame = 0; frame < MOST_REPOINTING_FRAMES && pointedAt !== hovered; frame++) await render();
+  for (let frame = 0; frame < MAX_REPOINTING_FRAMES && pointedAt !== hovered; frame++) await render();
   repointing = false;
   pointedAt = hovered;
   page.worked = true;

@@ -1,8 +1,9 @@
 // Runs in every frame before any script of the page. The top frame's copy takes in all same-origin frames.
+
+import { watchLandings } from "./actionTarget";
 import { holdAnimations } from "./animations";
 import { guardAvoided } from "./avoid";
 import { capture } from "./capture";
-import { watchChores } from "./chores";
 import { guardClipboard } from "./clipboard";
 import { perform } from "./commands";
 import { recordErrors } from "./errors";
@@ -10,10 +11,10 @@ import { watchEscapes } from "./escapes";
 import { watchForFrames } from "./frames";
 import { watchHistory } from "./history";
 import { imitate, prepareImitation } from "./imitation";
-import { watchLandings } from "./landing";
 import { timeInput } from "./latency";
 import { holdMessages } from "./messages";
 import { listen, type Realm } from "./natives";
+import { watchChores } from "./pendingWork";
 import { skipPrinting } from "./printing";
 import { recordRealm, recordRoot } from "./recorder";
 import { holdFetch } from "./requests";
@@ -27,14 +28,14 @@ import { holdXhr } from "./xhr";
 
 declare global {
   interface Window {
-    __trace?: { perform: typeof perform; takeIn: typeof takeIn; imitate: typeof imitate };
+    __trace?: { perform: typeof perform; instrument: typeof instrument; imitate: typeof imitate };
   }
 }
 
 /** A frame keeps its `window` when it loads a document, but its globals are new, so they are what is remembered. */
 const takenIn = new WeakSet<object>();
 
-function takeIn(realm: Realm): void {
+function instrument(realm: Realm): void {
   if (!takenIn.has(realm.Object)) {
     takenIn.add(realm.Object);
     Object.assign(realm, { __traceInit: structuredClone(settings.initialState), __traceSeed: settings.seed });
@@ -74,14 +75,14 @@ function takeIn(realm: Realm): void {
 
 if (window === window.top) {
   takeOver();
-  window.__trace = { perform, takeIn, imitate };
+  window.__trace = { perform, instrument, imitate };
   if (!settings.timingOnly) onRoot(recordRoot);
-  takeIn(window);
+  instrument(window);
   watchHistory();
   listen(window, "beforeunload", () => {
     page.leaving = true;
   });
   listen(window, "pagehide", carryOver);
 } else if (window.frameElement) {
-  window.top?.__trace?.takeIn(window);
+  window.top?.__trace?.instrument(window);
 }

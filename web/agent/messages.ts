@@ -14,7 +14,7 @@ export interface Peer {
 
 type Transfer = Transferable[] | StructuredSerializeOptions | undefined;
 
-const MOST_IN_A_ROW = 200;
+const MAX_IN_A_ROW = 200;
 const twins = new WeakMap<MessagePort, MessagePort>();
 const started = new WeakSet<MessagePort>();
 const peers = new WeakMap<EventTarget, Peer>();
@@ -130,7 +130,7 @@ function noteHeard(sender: MessagePort | undefined): void {
 export async function deliverMessages(): Promise<void> {
   await microtasksDone();
   for (let delivered = 0; held.length; delivered++) {
-    if (delivered === MOST_IN_A_ROW) return escaped("message-loop");
+    if (delivered === MAX_IN_A_ROW) return escaped("message-loop");
     page.worked = true;
     held.shift()?.();
     await microtasksDone();

@@ -1,8 +1,9 @@
 // Navigations that the browser would carry out in real time: a declared refresh, and those that a script asks for.
-import { beginLateChore } from "./chores";
+
 import { canTraverse } from "./history";
 import type { EndJob } from "./jobs";
 import { listen, nextTask, type Realm, realNow, wrap } from "./natives";
+import { beginLateChore } from "./pendingWork";
 import { isDocument, roots } from "./roots";
 import { page, run } from "./run";
 import { scheduleResponse } from "./timers";

@@ -12,9 +12,9 @@ const TOKEN = /(?=[\w.~+/%-]*\d)[\w.~+/%-]{16,}/g;
 /** A token that the page holds only in memory is known by its look: a JWT, or the value of an Authorization header. */
 const PLAIN_CREDENTIAL = /eyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=\b(?:Bearer|Basic) )(?=[\w.~+/-]*[\d=])[\w.~+/=-]{12,}/g;
 /** The base64 of anything shorter would turn up by chance. */
-const SHORTEST_IN_BASE64 = 6;
+const MIN_BASE64_LENGTH = 6;
 /** Anything longer is a document in a text field, and would not fit a call's arguments. */
-const LONGEST_IN_BASE64 = 16_384;
+const MAX_BASE64_LENGTH = 16_384;
 const toBase64 = btoa.bind(window);
 const encoder = new TextEncoder();
 
@@ -52,7 +52,7 @@ export function masked(text: string): string {
 function encodings(secret: string): string[] {
   const inForm = new URLSearchParams({ "": secret }).toString().slice(1);
   const forms = [secret, JSON.stringify(secret).slice(1, -1), inForm, inForm.replaceAll("+", "%20")];
-  if (secret.length < SHORTEST_IN_BASE64 || secret.length > LONGEST_IN_BASE64) return forms;
+  if (secret.length < MIN_BASE64_LENGTH || secret.length > MAX_BASE64_LENGTH) return forms;
   const bytes = String.fromCharCode(...encoder.encode(secret));
   for (const offset of [0, 1, 2]) {
     // Only the characters that depend on the secret alone, wherever it starts in a group of three bytes.

@@ -1,11 +1,12 @@
 // Requests on the clock. It stands still until a response is in whole, which the page then gets at a time that the
 // scenario has fixed. So the speed of a server cannot show in a recording.
-import { ask } from "./asking";
-import { awaitChores, hasChores, partialBodies } from "./chores";
+
 import { joinChunks } from "./jobs";
 import type { Handling } from "./model.generated";
 import { clearRealTimeout, listen, type Realm, realNow, realTimeout, wrap } from "./natives";
+import { awaitChores, hasChores, partialBodies } from "./pendingWork";
 import { masked } from "./privacy";
+import { ask } from "./rpc";
 import { emit, escaped, now, page, run, settings } from "./run";
 import { cancel, isLive, onTimeout, scheduleResponse, type Timer } from "./timers";
 import { Deadline, noteProgress, streamWaitKind, waitWhile } from "./waiting";
@@ -14,13 +15,13 @@ const PATIENCE_MS = 15_000;
 /** With the order reversed, how long a request takes that no later one overtakes. */
 const REVERSED_MS = 1000;
 /** A response that is slower than this stands for a server that hangs, and keeps no place in any order. */
-const LONGEST_ORDERLY_MS = 3000;
+const MAX_ORDERLY_MS = 3000;
 /**
  * A page that asks again as soon as it is answered would stop time, so from this many in a row it is slowed. One that
  * reads the very same address is polling. One that asks for other things may be going through the pages of a list.
  */
-const MOST_REPEATS = 20;
-const MOST_WAVES = 200;
+const MAX_REPEATS = 20;
+const MAX_WAVES = 200;
 const POLLING_MS = 1000;
 
 /** `bytes` is what had come of the body when it ended, broke off or was no longer waited for. */
@@ -152,13 +153,13 @@ function send(each: Exchange, handling: Handling | undefined): void {
 
 function dueOf(each: Exchange, delayMs: number): number {
   const due = now() + (run.polled.includes(each.endpoint) ? Math.max(delayMs, POLLING_MS) : delayMs);
-  if (!run.started || delayMs > LONGEST_ORDERLY_MS || settings.order === "as-timed") return due;
+  if (!run.started || delayMs > MAX_ORDERLY_MS || settings.order === "as-timed") return due;
   const others = [...open].flatMap((other) => (other.stage !== "unsent" && isOrderly(other) ? other.due : []));
   if (settings.order === "as-sent") return Math.max(due, ...others);
   return others.length ? Math.max(now(), Math.min(...others) - settings.stepMs) : due + REVERSED_MS;
 }
 
-const isOrderly = ({ due, stage }: Exchange) => stage !== "let go" && due - now() <= LONGEST_ORDERLY_MS + REVERSED_MS;
+const isOrderly = ({ due, stage }: Exchange) => stage !== "let go" && due - now() <= MAX_ORDERLY_MS + REVERSED_MS;
 
 function hand(each: Exchange): void {
   const { endpoint, result, action } = each;
@@ -185,7 +186,7 @@ function noteWave(unsent: Exchange[]): void {
     waves.reads.set(url, (waves.reads.get(url) ?? 0) + 1);
   }
   for (const { request, endpoint } of unsent) {
-    if (waves.count > MOST_WAVES || (waves.reads.get(request.url) ?? 0) > MOST_REPEATS) run.polled.push(endpoint);
+    if (waves.count > MAX_WAVES || (waves.reads.get(request.url) ?? 0) > MAX_REPEATS) run.polled.push(endpoint);
   }
 }
 

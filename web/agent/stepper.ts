@@ -1,15 +1,15 @@
 // Moves time, and lets the page catch up after each step in an order that is the same on every replay.
 import { findAnimations, moveAnimations, runningAnimations, startAnimationsAt } from "./animations";
-import { awaitChores, awaitLateChore, hasChores, hasChoresLeftOver, hasLateChores } from "./chores";
 import { findLocalImages } from "./codecs";
 import { expireCookies } from "./cookies";
 import { hasFeeds, tendFeeds } from "./feeds";
 import { isDue, pose } from "./film";
-import { isSettled, LONGEST_FLIGHT_MS, noteScriptedChange } from "./flight";
 import { layoutChanged, realFrame } from "./frames";
 import { deliverMessages, hasMessages } from "./messages";
+import { isSettled, MAX_FLIGHT_MS, noteScriptedChange } from "./motion";
 import { microtasksDone, nextTask, realNow, sleep } from "./natives";
 import { holdRefreshes } from "./navigations";
+import { awaitChores, awaitLateChore, hasChores, hasChoresLeftOver, hasLateChores } from "./pendingWork";
 import { sample } from "./recorder";
 import { hasRequests, tendRequests } from "./requests";
 import { escaped, now, PROBE_MS, page, Refusal, run, settings } from "./run";
@@ -18,9 +18,9 @@ import { afterTimer, FRAME_MS, fire, nextTimer } from "./timers";
 import { loadsArrived } from "./waiting";
 import { hasBusyWorkers, hasWorkersLeftOver, tendWorkers } from "./workers";
 
-const MOST_ROUNDS = 12;
-const MOST_TURNS = 1000;
-const LONGEST_TASK_MS = 50;
+const MAX_ROUNDS = 12;
+const MAX_TURNS = 1000;
+const MAX_TASK_MS = 50;
 const IDLE_STEP_MS = 250;
 
 let yieldedAt = 0;
@@ -29,7 +29,7 @@ let justActed = false;
 /** Runs what the page has queued, and takes frames, until it has nothing more to do at this time. */
 async function catchUp(): Promise<boolean> {
   for (let round = 0; !page.leaving; round++) {
-    if (round === MOST_ROUNDS) {
+    if (round === MAX_ROUNDS) {
       escaped("render-loop");
       break;
     }
@@ -72,7 +72,7 @@ export async function settle(awaitsLoads = settings.awaitsLoads): Promise<void> 
   if (settings.mode === "wall") return hasRequests() ? tendRequests() : nextTask();
   for (let turn = 0, worked = false; !page.leaving; turn++) {
     worked = (await catchUp()) || worked;
-    if (turn === MOST_TURNS) return escaped("render-loop");
+    if (turn === MAX_TURNS) return escaped("render-loop");
     if (page.leaving || !(await tendOutside(awaitsLoads && worked))) return;
   }
 }
@@ -120,7 +120,7 @@ async function step(to: number): Promise<void> {
   await settle();
   sample();
   page.late = page.isStepping = false;
-  if (realNow() - yieldedAt < LONGEST_TASK_MS) return;
+  if (realNow() - yieldedAt < MAX_TASK_MS) return;
   await sleep(0);
   yieldedAt = realNow();
 }
@@ -152,7 +152,7 @@ export async function advance(to: number, done?: () => boolean): Promise<void> {
 }
 
 export async function rest(): Promise<void> {
-  await advance(now() + LONGEST_FLIGHT_MS, isSettled);
+  await advance(now() + MAX_FLIGHT_MS, isSettled);
 }
 
 export async function idle(to: number): Promise<void> {

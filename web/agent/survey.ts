@@ -1,10 +1,11 @@
 // Takes stock of a page for the built-in checks: what shows, what has focus, and what its ARIA claims.
+
+import { edits, heldBoxes, pointer, whereabouts } from "./actionTarget";
 import { animatedElements, watchIdlePage } from "./ambient";
 import { boxOf, focusedElement, isHidden, isRendered, nameOf, plainBox } from "./elements";
-import { actionStartedMotion, inFlightMs, isSettled } from "./flight";
-import { edits, heldBoxes, pointer, whereabouts } from "./landing";
 import { describeLayer, layerAround, layerSights, locks } from "./layers";
 import type { BrokenReference, Disclosure, Item, Lock, Present, Survey } from "./model.generated";
+import { actionStartedMotion, inFlightMs, isSettled } from "./motion";
 import { called, isControl, keyOfTwin, named, sharedKey, tokenOf } from "./naming";
 import { lineOf, markFloating, type Sight, sights, stateOf } from "./outline";
 import { hash } from "./privacy";

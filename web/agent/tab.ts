@@ -7,7 +7,7 @@ import { TAB_CHANNEL, type TabMessage } from "./tabChannel";
 /** As in the page, a timeout that is further off than this is not waited for. */
 const IMMINENT_MS = 1500;
 /** How long a tab that keeps busy is watched after it has loaded. */
-const LONGEST_WATCH_MS = 3000;
+const MAX_WATCH_MS = 3000;
 /** The tab is at rest when it has had nothing to do for this long. */
 const QUIET_MS = 100;
 
@@ -57,7 +57,7 @@ function watchTab(): void {
   listen(window, "readystatechange", async () => {
     say({ about: "started" });
     if (document.readyState !== "complete" || !hasAddress()) return;
-    const deadline = realNow() + LONGEST_WATCH_MS;
+    const deadline = realNow() + MAX_WATCH_MS;
     stayBusy();
     while ((requests > 0 || realNow() < busyUntil) && realNow() < deadline) await sleep(QUIET_MS / 4);
     say({ about: "finished" });

@@ -25,7 +25,7 @@ export interface Timer {
 
 export const FRAME_MS = 16;
 /** A timeout takes a longer delay for none at all. */
-const LONGEST_DELAY_MS = 2 ** 31 - 1;
+const MAX_DELAY_MS = 2 ** 31 - 1;
 const functions = {
   timeout: ["setTimeout", "clearTimeout"],
   interval: ["setInterval", "clearInterval"],
@@ -123,7 +123,7 @@ function schedule(realm: Realm, kind: TimerKind, handler: unknown, delay: unknow
 
 /** A timeout for an API that the agent carries out itself. */
 export function scheduleTimeout(realm: Realm, callback: () => void, delay: number, signal?: AbortSignal): void {
-  const id = schedule(realm, "timeout", callback, Math.min(delay, LONGEST_DELAY_MS), []);
+  const id = schedule(realm, "timeout", callback, Math.min(delay, MAX_DELAY_MS), []);
   if (signal) listen(signal, "abort", () => pending.delete(id));
 }
 

@@ -1,6 +1,7 @@
 // Hashes of how the page looks, by which a check knows that it has come back to an earlier state.
+
+import { usedControls } from "./actionTarget";
 import { selfChangingElements } from "./ambient";
-import { usedControls } from "./landing";
 import { lineOf, type Sight, sights, stateOf } from "./outline";
 import { hash } from "./privacy";
 import { isWithin } from "./roots";
@@ -8,7 +9,7 @@ import { isWithin } from "./roots";
 type Parts = [Sight, string][];
 
 /** Each holds on to a whole outline. A round trip that a scenario makes once, it mostly makes early. */
-const MOST_KEPT = 64;
+const MAX_KEPT = 64;
 
 const kept = new Map<string, Parts>();
 
@@ -29,7 +30,7 @@ export const currentView = () => hashOf(currentParts());
 export function keepView(): string {
   const parts = currentParts();
   const view = hashOf(parts);
-  if (kept.size < MOST_KEPT) kept.set(view, parts);
+  if (kept.size < MAX_KEPT) kept.set(view, parts);
   return view;
 }
 

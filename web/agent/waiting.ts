@@ -1,6 +1,7 @@
 // Waiting in real time, with the clock stopped, for what is outside the page. Every wait has a bound.
-import { ask } from "./asking";
+
 import { clearRealTimeout, nextTask, realNow, realTimeout } from "./natives";
+import { ask } from "./rpc";
 import { page, run, settings } from "./run";
 
 /**
@@ -20,7 +21,7 @@ const TIMEOUTS = {
   subscription: { replaying: [1000, 2000], exploring: [50, 100] },
 } as const;
 /** A shorter wait would catch nothing, and would still add up over many steps. */
-const SHORTEST_WAIT_MS = 10;
+const MIN_WAIT_MS = 10;
 /** How often the engine is asked to let a load through, while something may be waiting for one. */
 const LOAD_POLL_MS = 5;
 
@@ -42,7 +43,7 @@ export class Deadline {
   leftMs(): number {
     const [silenceMs, totalMs] = TIMEOUTS[this.kind][settings.avoid ? "exploring" : "replaying"];
     const share = 1 / 2 ** (run.timedOut[this.key] ?? 0);
-    if (silenceMs * share < SHORTEST_WAIT_MS) return 0;
+    if (silenceMs * share < MIN_WAIT_MS) return 0;
     return Math.max(0, Math.min(this.heardAt + silenceMs * share, this.since + totalMs * share) - realNow());
   }
 

@@ -8,14 +8,14 @@ import { emit, escaped, page, run, settings } from "./run";
 import { heldDate } from "./time";
 import { cancel, scheduleResponse, type Timer } from "./timers";
 import { Deadline, noteProgress, Quota, streamWaitKind, waitWhile, waitWhileLoading } from "./waiting";
-import { type Report, type Start, type Tick, type WorkerError, workerScript } from "./worker-script";
+import { type Report, type Start, type Tick, type WorkerError, workerScript } from "./workerScript";
 
 /** These would keep a worker from starting at a `blob:` address, or would come to bind it there. */
 const BINDING_POLICY = /(default|script|worker|child|connect)-src|trusted-types/i;
 /** How long a message may take from one thread to another before the page is given what has come so far. */
 const TRANSIT_MS = 100;
 /** A worker that sends this many without a pause may go on until the page ends it, and would fill the memory. */
-const MOST_MESSAGES = 10_000;
+const MAX_MESSAGES = 10_000;
 
 const RealBroadcastChannel = BroadcastChannel;
 const { postMessage: broadcast, close: closeChannel } = BroadcastChannel.prototype;
@@ -119,7 +119,7 @@ class HeldWorker implements Peer {
     this.balance--;
     this.owesAnswer = false;
     this.inbox.push({ target, event });
-    if (this.inbox.length >= MOST_MESSAGES) this.spill();
+    if (this.inbox.length >= MAX_MESSAGES) this.spill();
     noteProgress();
   }
 

@@ -4,7 +4,7 @@ import { joinChunks } from "./jobs";
 import { type Realm, wrap, wrapProperty } from "./natives";
 import { exchange, type Result } from "./requests";
 import { now } from "./run";
-import { objectOf, outgoingBody, type Received, sizeOf, textOf } from "./xhr-bodies";
+import { objectOf, outgoingBody, type Received, sizeOf, textOf } from "./xhrBodies";
 
 const [UNSENT, OPENED, HEADERS_RECEIVED, LOADING, DONE] = [0, 1, 2, 3, 4];
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from twintrace.model.activity import Action, Item, Projection, Refs, Runner
+from twintrace.model.activity import Action, ActivityItem, Projection, Refs, RunnerRef
 from twintrace.model.records import ACTIVE, FAILED, Context, Record, Reference, Source
 from twintrace.store.reasons import stated_reason
 
@@ -84,7 +84,7 @@ def _name(record: Record) -> str:
     return record.identity if record.source == "runner.session" else record.id
 
 
-def merged(records: Iterable[Record]) -> Item:
+def merged(records: Iterable[Record]) -> ActivityItem:
     ranked = sorted(
         records, key=lambda each: (_RANKS.index(each.source), each.updated_at or each.created_at, each.id), reverse=True
     )
@@ -94,7 +94,7 @@ def merged(records: Iterable[Record]) -> Item:
     contexts = [each.context for each in ranked if each.context]
     job = _first(each.job_id for each in ranked)
     views = [Projection(each.source, _name(each), each.state, each.updated_at, each.finished_at) for each in ranked]
-    return Item(
+    return ActivityItem(
         id=_name(leader),
         kind=leader.kind,
         source_store=leader.source,
@@ -104,7 +104,7 @@ def merged(records: Iterable[Record]) -> Item:
         finished_at=leader.finished_at,
         progress=_first(each.progress for each in ranked) if state in (*ACTIVE, "stale") else None,
         reason=_reason(ranked) if state in FAILED else None,
-        runner=Runner(_first(each.runner_id for each in ranked), job, _first(each.transport for each in ranked)),
+        runner=RunnerRef(_first(each.runner_id for each in ranked), job, _first(each.transport for each in ranked)),
         refs=Refs(_first(each.run_id for each in ranked), job),
         context=Context(*(_first(getattr(each, name) for each in contexts) for name in Context.__struct_fields__))
         if contexts
@@ -119,7 +119,7 @@ def merged(records: Iterable[Record]) -> Item:
     )
 
 
-def for_a_list(item: Item, *, compact: bool) -> Item:
+def for_a_list(item: ActivityItem, *, compact: bool) -> ActivityItem:
     actions = sorted(item.next_actions[: _KEPT_ACTIONS if compact else None], key=lambda action: action.command)
     if not compact:
         return replace(item, next_actions=actions)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from twintrace.activity.runs import MOST_LISTED, RUNS, Json, path_of
+from twintrace.activity.runs import MAX_LISTED, RUNS, Json, path_of
 from twintrace.model.records import ACTIVE, Record
 from twintrace.store import database
 from twintrace.system import owners
@@ -50,7 +50,7 @@ def prune_runs(older_than_seconds: float = 30 * _DAY, *, apply: bool = False) ->
         "applied": apply,
         "count": len(old),
         "artifact_count": len(kept),
-        "ids": [each.id for each in old[:MOST_LISTED]],
+        "ids": [each.id for each in old[:MAX_LISTED]],
     }
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from twintrace.activity.report import listing, showing
 from twintrace.activity.snapshot import Census
-from twintrace.model.activity import SCHEMA, Item, Report, Watched
+from twintrace.model.activity import SCHEMA, ActivityItem, Report, Watched
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import RunnerJobs
 from twintrace.store import database
@@ -16,7 +16,7 @@ from twintrace.system.paths import data_folder
 Result = TypeVar("Result")
 
 _TIMEOUT_VARIABLE = "HOMEBOY_READONLY_PROBE_TIMEOUT_SECONDS"
-_LARGEST_LIMIT = 10**9
+_MAX_LIMIT = 10**9
 
 
 def _ask_runners(wanted: bool) -> list[RunnerJobs] | None:
@@ -46,7 +46,7 @@ def _from_census(answers: list[RunnerJobs] | None, read: Callable[[Census, str |
 
 def list_activity(limit: int = 20, *, everything: bool = False, runners: bool = True) -> Report:
     """With `everything`, items are in full, and stale ones and closed worktrees take their place by time."""
-    answers, limit = _ask_runners(runners), min(max(1, limit), _LARGEST_LIMIT)
+    answers, limit = _ask_runners(runners), min(max(1, limit), _MAX_LIMIT)
     return _from_census(
         answers, lambda census, error: listing(census, limit, answers, everything=everything, store_error=error)
     )
@@ -56,7 +56,7 @@ def show_activity(identifier: str, *, runners: bool = True) -> Report:
     """Takes the id of a run, an agent task, a cook, a job or a worktree. Runners are asked only if it is not here."""
     name = identifier.encode(errors="replace").decode()
 
-    def find(census: Census, error: str | None) -> tuple[Item | None, str | None]:
+    def find(census: Census, error: str | None) -> tuple[ActivityItem | None, str | None]:
         identity = census.identity_of(name)
         return census.item(identity) if identity else None, error
 

@@ -7,10 +7,10 @@ from typing import Literal, get_args
 
 from twintrace.activity.items import for_a_list
 from twintrace.activity.snapshot import WORKTREE, Census, Head
-from twintrace.model.activity import SCHEMA, Federation, Item, Report, RunnerStatus, Truncation
+from twintrace.model.activity import SCHEMA, ActivityItem, Federation, Report, RunnerStatus, Truncation
 from twintrace.model.records import ACTIVE, RunnerJobs, Source, State
 
-_MOST_ACTIONS = 20
+_MAX_ACTIONS = 20
 
 
 def _counts(by_sort: Mapping[tuple[Source, State], int], lost_worktrees: int) -> dict[str, int]:
@@ -32,7 +32,7 @@ def _federation(answers: list[RunnerJobs] | None) -> Federation:
 
 def _report(
     command: Literal["activity", "activity.show"],
-    items: list[Item],
+    items: list[ActivityItem],
     counts: dict[str, int],
     answers: list[RunnerJobs] | None,
     store_error: str | None,
@@ -80,7 +80,7 @@ def listing(
     report.items = [for_a_list(item, compact=not everything) for item in items]
     report.agent_task_record_health = None if store_error else census.task_health(with_samples=everything)
     commands, stale = report.next_actions, sum(count for (_, state), count in census.counts.items() if state == "stale")
-    report.next_actions = commands if everything else commands[:_MOST_ACTIONS]
+    report.next_actions = commands if everything else commands[:_MAX_ACTIONS]
     report.truncation = Truncation(
         items_omitted=report.counts["total"] - len(items),
         stale_items_omitted=stale - sum(head.state == "stale" for head in heads),
@@ -89,7 +89,7 @@ def listing(
     return report
 
 
-def showing(item: Item, answers: list[RunnerJobs] | None, store_error: str | None = None) -> Report:
+def showing(item: ActivityItem, answers: list[RunnerJobs] | None, store_error: str | None = None) -> Report:
     is_lost = item.source_store == WORKTREE and item.state == "stale"
     return _report(
         "activity.show", [item], _counts({(item.source_store, item.state): 1}, is_lost), answers, store_error

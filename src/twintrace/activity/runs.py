@@ -21,7 +21,7 @@ from twintrace.system.files import tail
 Json = dict[str, Any]
 
 RUNS: Source = "observation.sqlite"
-MOST_LISTED = 200
+MAX_LISTED = 200
 _MAX_LOG_BYTES = 1 << 20
 
 
@@ -77,8 +77,8 @@ def run_artifacts(identifier: str) -> Json:
     artifacts = []
     for reference in _find(identifier).artifacts:
         path = path_of(reference)
-        files = list(islice(_files_in(path), MOST_LISTED + 1)) if path else []
-        found = {"exists": bool(path and path.exists()), "files": files[:MOST_LISTED], "more": len(files) > MOST_LISTED}
+        files = list(islice(_files_in(path), MAX_LISTED + 1)) if path else []
+        found = {"exists": bool(path and path.exists()), "files": files[:MAX_LISTED], "more": len(files) > MAX_LISTED}
         artifacts.append(msgspec.to_builtins(reference) | found)
     return {"command": "runs.artifacts", "id": identifier, "artifacts": artifacts}
 

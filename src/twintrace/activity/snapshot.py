@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from twintrace.activity.items import merged
-from twintrace.model.activity import Item
+from twintrace.model.activity import ActivityItem
 from twintrace.model.records import ACTIVE, Record, Source, State
 from twintrace.store import schema
 from twintrace.store.database import COLUMNS, record_from
@@ -19,7 +19,7 @@ WORKTREE: Source = "worktree.provider"
 _TASK: Source = "agent-task.lifecycle"
 _ACTIVE_RECORDS = "records INDEXED BY active_records"
 _IS_ACTIVE = "records.state IN ('queued', 'running')"
-_MOST_SAMPLES = 20
+_MAX_SAMPLES = 20
 _HEALTH = {
     "missing_metadata": "malformed",
     "malformed_metadata": "malformed",
@@ -105,7 +105,7 @@ class Census:
                 rows = self._store.execute(query, (source, state, limit + len(self._remote)))
                 yield from (Head(*row) for row in rows if row[2] not in self._heads)
 
-    def item(self, identity: str) -> Item:
+    def item(self, identity: str) -> ActivityItem:
         records = list(self._remote.get(identity, ()))
         for owner, *row in self._store.execute(f"SELECT owner, {COLUMNS} FROM records WHERE identity = ?", (identity,)):
             record = record_from(*row)
@@ -150,6 +150,6 @@ class Census:
                     "quarantined": False,
                     "remediation": f"twintrace agent-task status {name}",
                 }
-                for name, reason in faults[:_MOST_SAMPLES]
+                for name, reason in faults[:_MAX_SAMPLES]
             ]
         return health

@@ -12,7 +12,7 @@ import msgspec
 
 from twintrace.browser.engines import Engine
 from twintrace.browser.guard import RequestGuard
-from twintrace.browser.login import SHORTEST_TOKEN, Login
+from twintrace.browser.login import MIN_TOKEN_LENGTH, Login
 from twintrace.core.timeline import Event
 from twintrace.model.actions import Type
 from twintrace.model.agent import Command, Pose, Receiving, Relation, Reply, Sending, Settings
@@ -97,7 +97,9 @@ def page_scripts(scenario: Scenario, options: PageOptions, login: Login | None =
         capturing=options.capturing,
         timing_only=options.timing_only,
     )
-    tokens = [secret for secret in login.secrets if len(secret) >= SHORTEST_TOKEN] if login and options.filming else []
+    tokens = (
+        [secret for secret in login.secrets if len(secret) >= MIN_TOKEN_LENGTH] if login and options.filming else []
+    )
     return [
         f"window.__traceSettings = {msgspec.json.encode(settings).decode()}; __traceAgent();",
         # Compiled here, where a content security policy cannot forbid it, and apart, so that a typo breaks only one.

@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from twintrace.model.actions import Action, Activate, DoubleClick, Hover, PointerDown, PointerUp, Resize, Type
 
-_LONGEST_TEXT = 200
+_MAX_TEXT_LENGTH = 200
 _PAUSE_MS = 500
-_LONGEST_LEAD_MS = 1000
+_MAX_LEAD_MS = 1000
 
 
-def joined(captured: list[Action], size: tuple[int, int]) -> list[Action]:
+def join_actions(captured: list[Action], size: tuple[int, int]) -> list[Action]:
     """The wait before the first action is kept only as far as a page might need it."""
     actions: list[Action] = []
     last_at, is_down = 0, False
@@ -22,12 +22,12 @@ def joined(captured: list[Action], size: tuple[int, int]) -> list[Action]:
             case Resize(), Resize() if is_soon:
                 actions[-1] = action
             case Type(), Type() if (
-                is_soon and previous.target == action.target and len(previous.text + action.text) <= _LONGEST_TEXT
+                is_soon and previous.target == action.target and len(previous.text + action.text) <= _MAX_TEXT_LENGTH
             ):
                 actions[-1] = replace(previous, text=previous.text + action.text)
             case _, Type():
-                starts = range(0, len(action.text), _LONGEST_TEXT)
-                actions += [replace(action, text=action.text[start : start + _LONGEST_TEXT]) for start in starts]
+                starts = range(0, len(action.text), _MAX_TEXT_LENGTH)
+                actions += [replace(action, text=action.text[start : start + _MAX_TEXT_LENGTH]) for start in starts]
             case Activate(), DoubleClick() if len(actions) > 1 and isinstance(actions[-2], Activate):
                 actions[-2:] = [replace(action, at=actions[-2].at)]
             case _, DoubleClick():
@@ -44,5 +44,5 @@ def joined(captured: list[Action], size: tuple[int, int]) -> list[Action]:
             case _:
                 actions.append(action)
         size = (action.width, action.height) if isinstance(action, Resize) else size
-    origin = actions[0].at - min(actions[0].at, _LONGEST_LEAD_MS) if actions else 0
+    origin = actions[0].at - min(actions[0].at, _MAX_LEAD_MS) if actions else 0
     return [replace(action, at=action.at - origin) for action in actions]

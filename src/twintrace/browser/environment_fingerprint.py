@@ -19,7 +19,7 @@ _FONT_FOLDERS = ("/usr/share/fonts", "/usr/local/share/fonts", "~/.fonts", "~/.l
 _MAC_FONT_FOLDERS = ("/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts")
 
 
-def likeness(browser: BrowserName) -> dict[str, str]:
+def environment_fingerprint(browser: BrowserName) -> dict[str, str]:
     return {
         "browser": _version(browser),
         "fonts": _digest(_fonts()),

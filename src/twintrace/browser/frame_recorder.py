@@ -12,17 +12,17 @@ from twintrace.browser.engines import Engine, Image
 from twintrace.model.agent import Pose
 from twintrace.model.survey import Glimpse
 
-MOST_PICTURES = 5000
-MOST_BYTES = 64 * 1024 * 1024
+MAX_PICTURES = 5000
+MAX_BYTES = 64 * 1024 * 1024
 _STEPS_FILMED = 64
-_LONGEST_GAP_MS = 100
+_MAX_GAP_MS = 100
 _LARGE_PICTURE_BYTES = 256 * 1024
 _AROUND_VITAL_MS = 250
 _HEAD_START = 0.25
 
 
 @dataclass(frozen=True)
-class Shoot:
+class CapturePlan:
     length_ms: float = 0
     vital_ms: tuple[float, ...] = ()
     """Times at which no picture may be spared."""
@@ -39,7 +39,7 @@ class Shoot:
 
 
 def gap_for(steps: int, step_ms: float) -> float:
-    stride = min(math.ceil(steps / _STEPS_FILMED), _LONGEST_GAP_MS // step_ms)
+    stride = min(math.ceil(steps / _STEPS_FILMED), _MAX_GAP_MS // step_ms)
     return stride * step_ms if stride > 1 else 0
 
 
@@ -52,13 +52,13 @@ class Frame(NamedTuple):
     glimpse: Glimpse
 
 
-class Camera:
-    def __init__(self, engine: Engine, shoot: Shoot) -> None:
+class FrameRecorder:
+    def __init__(self, engine: Engine, capture: CapturePlan) -> None:
         self.frames: list[Frame] = []
-        self.pace = {"gapMs": shoot.gap_ms, "vital": shoot.vital_spans}
+        self.pace = {"gapMs": capture.gap_ms, "vital": capture.vital_spans}
         """The answer to a pose, from which the page knows when it need not stop."""
         self._engine = engine
-        self._shoot = shoot
+        self._capture = capture
         self._pictures = self._bytes = 0
         self._is_behind = self._compact = False
 
@@ -85,6 +85,6 @@ class Camera:
 
     def _can_afford(self, t_ms: float) -> bool:
         """The allowance grows with time, so that a long film is thinned throughout and not cut short."""
-        allowance = _HEAD_START + (1 - _HEAD_START) * min(1, t_ms / max(1, self._shoot.length_ms))
-        spent = max(self._pictures / MOST_PICTURES, self._bytes / MOST_BYTES)
-        return spent < allowance or any(start <= t_ms <= end for start, end in self._shoot.vital_spans)
+        allowance = _HEAD_START + (1 - _HEAD_START) * min(1, t_ms / max(1, self._capture.length_ms))
+        spent = max(self._pictures / MAX_PICTURES, self._bytes / MAX_BYTES)
+        return spent < allowance or any(start <= t_ms <= end for start, end in self._capture.vital_spans)

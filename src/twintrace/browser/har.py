@@ -12,9 +12,9 @@ from msgspec.structs import replace
 
 from twintrace import __version__
 from twintrace.browser.guard import origin_of
-from twintrace.browser.login import SHORTEST_TOKEN, Login
+from twintrace.browser.login import MIN_TOKEN_LENGTH, Login
 from twintrace.browser.redaction import redact
-from twintrace.browser.router import Recorded
+from twintrace.browser.router import RecordedResponse
 from twintrace.core.credentials import mask_url
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.model.agent import Outgoing, Stub
@@ -36,14 +36,14 @@ def _stand_ins(login: Login | None) -> dict[bytes, bytes]:
     return {
         f"twintrace-login-{hashlib.sha256(place.encode()).hexdigest()[:12]}".encode(): secret.encode()
         for place, secret in (login.places if login else {}).items()
-        if len(secret) >= SHORTEST_TOKEN
+        if len(secret) >= MIN_TOKEN_LENGTH
     }
 
 
-def _rewritten(recorded: Recorded, rewrite: Callable[[bytes], bytes]) -> Recorded:
+def _rewritten(recorded: RecordedResponse, rewrite: Callable[[bytes], bytes]) -> RecordedResponse:
     request, stub = recorded
     headers = {name: rewrite(value.encode()).decode() for name, value in stub.headers.items()}
-    return Recorded(
+    return RecordedResponse(
         replace(request, url=rewrite(request.url.encode()).decode(), body=rewrite(request.body.encode()).decode()),
         replace(stub, headers=headers, body=base64.b64encode(rewrite(base64.b64decode(stub.body))).decode()),
     )
@@ -56,7 +56,7 @@ def _kept(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
     }
 
 
-def read_traffic(path: Path, login: Login | None) -> Iterator[Recorded]:
+def read_traffic(path: Path, login: Login | None) -> Iterator[RecordedResponse]:
     tokens = _stand_ins(login)
 
     def token_for(stand_in: re.Match[bytes]) -> bytes:
@@ -67,7 +67,7 @@ def read_traffic(path: Path, login: Login | None) -> Iterator[Recorded]:
     return (_rewritten(each, partial(_STAND_IN.sub, token_for)) for each in _entries(path))
 
 
-def _entries(path: Path) -> Iterator[Recorded]:
+def _entries(path: Path) -> Iterator[RecordedResponse]:
     entries = read_json(path, Har, SAVED_LIMIT).log.entries
     # A browser's own recording starts with the page, whose origin is now the build's.
     pages = [each.request.url for each in entries[:1] if "html" in each.response.content.mime_type]
@@ -84,7 +84,7 @@ def _entries(path: Path) -> Iterator[Recorded]:
             raise InvalidError(f"{path}: the entry for {mask_url(request.url)[:100]} cannot be read: {error}") from None
         url = request.url.replace(origin, "http://localhost", 1) if origin in map(origin_of, pages) else request.url
         headers = _kept([("content-type", content.mime_type), *((each.name, each.value) for each in response.headers)])
-        yield Recorded(
+        yield RecordedResponse(
             Outgoing(method=request.method, url=url, body=request.post_data.text if request.post_data else ""),
             Stub(status=response.status, headers=headers, body=base64.b64encode(body).decode()),
         )
@@ -119,7 +119,7 @@ def _entry(request: Outgoing, stub: Stub) -> dict[str, object]:
 
 
 def write_traffic(
-    traffic: Iterable[Recorded], login: Login | None, passwords: Iterable[str], storage: dict[str, str]
+    traffic: Iterable[RecordedResponse], login: Login | None, passwords: Iterable[str], storage: dict[str, str]
 ) -> bytes:
     """The file is made to be committed, so the login's tokens and all that `redact` finds stay out of it."""
     longest_first = sorted(_stand_ins(login).items(), key=lambda pair: -len(pair[1]))

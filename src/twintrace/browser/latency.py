@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from msgspec import structs
 
-from twintrace.browser.page_session import Playback, Site
-from twintrace.browser.replay import Engines, Replay, examined
+from twintrace.browser.page_session import PageSession, ServedBuild
+from twintrace.browser.replay import Engines, ReplayResult, run_controls
 from twintrace.core.statistics import median, tidy
 from twintrace.core.timeline import Event
 from twintrace.model.results import Recording
@@ -20,23 +20,21 @@ TIMER_RESOLUTION_MS = 0.2
 @dataclass(frozen=True)
 class LatencyJob:
     scenario: Scenario
-    site: Site
+    site: ServedBuild
 
-    def __call__(self, engines: Engines) -> Replay:
+    def __call__(self, engines: Engines) -> ReplayResult:
         scenario = structs.replace(self.scenario, requirements=[])
         site = replace(self.site, options=replace(self.site.options, touch=scenario.uses_touch, timing_only=True))
         engine = engines(scenario)
-        with Playback(engine, site, scenario) as playback:
-            playback.open()
-            playback.agent.flush()
+        with PageSession(engine, site, scenario) as page:
+            page.open()
+            page.agent.flush()
             before = engine.work_done()
-            playback.play()
-            playback.finish()
+            page.play()
+            page.finish()
             totals = {name: tidy(value - before[name]) for name, value in engine.work_done().items()}
-            playback.agent.timeline.append(
-                Event(playback.agent.now, "run", "totals", totals | {"wall-ms": playback.agent.now})
-            )
-        replay = examined(engines, engine, site, scenario, playback, frozenset())
+            page.agent.timeline.append(Event(page.agent.now, "run", "totals", totals | {"wall-ms": page.agent.now}))
+        replay = run_controls(engines, engine, site, scenario, page, frozenset())
         # So that no run inherits another's compiled code or caches.
         engine.close()
         return replay

@@ -23,9 +23,9 @@ from twintrace.system.files import read_json
 from twintrace.system.secrets import Masker, encodings
 
 # Masking anything shorter would also hide parts of ordinary words and numbers.
-_SHORTEST_SECRET = 6
+_MIN_SECRET_LENGTH = 6
 # A shorter value of a cookie is as likely to be a common word, such as "system", which pages and responses have too.
-SHORTEST_TOKEN = 12
+MIN_TOKEN_LENGTH = 12
 _TOKEN = re.compile(r"[\w.~+/=%-]{12,}", re.ASCII)
 
 
@@ -46,12 +46,15 @@ class Login:
         """Each secret, by where it is in the login."""
         found = {}
         for cookie in self.cookies:
-            whole = [cookie.value] if len(cookie.value) >= _SHORTEST_SECRET else []
+            whole = [cookie.value] if len(cookie.value) >= _MIN_SECRET_LENGTH else []
             found[f"cookie {cookie.domain}{cookie.path} {cookie.name}"] = [*whole, *_tokens(unquote(cookie.value))]
         for kind, storage in (("localStorage", self.local_storage), ("sessionStorage", self.session_storage)):
             for key, stored in storage.items():
                 named = [value for name, value in strings_in(key, stored) if is_credential(name, value)]
-                found[f"{kind} {key}"] = [*_tokens(stored), *(each for each in named if len(each) >= _SHORTEST_SECRET)]
+                found[f"{kind} {key}"] = [
+                    *_tokens(stored),
+                    *(each for each in named if len(each) >= _MIN_SECRET_LENGTH),
+                ]
         return {f"{place} {number}": each for place, secrets in found.items() for number, each in enumerate(secrets)}
 
     @cached_property
@@ -66,7 +69,7 @@ class Login:
 
     @cached_property
     def _masker(self) -> Masker:
-        values = [*self._values.values(), *(each for each in self.url_secrets if len(each) >= _SHORTEST_SECRET)]
+        values = [*self._values.values(), *(each for each in self.url_secrets if len(each) >= _MIN_SECRET_LENGTH)]
         return Masker([*values, *map(unquote, values)], "…")
 
     @property

@@ -12,17 +12,17 @@ from twintrace.browser.actions import Actor
 from twintrace.browser.agent import BUNDLED, Agent, PageOptions, RefusedError, page_scripts
 from twintrace.browser.engines import OUTSIDE, Engine, PageError, Visit
 from twintrace.browser.failed_loads import FailedLoadLog
-from twintrace.browser.frame_recorder import Camera, Shoot
+from twintrace.browser.frame_recorder import CapturePlan, FrameRecorder
 from twintrace.browser.guard import RequestGuard
-from twintrace.browser.network_policy import Reach
+from twintrace.browser.network_policy import NetworkPolicy
 from twintrace.browser.router import Router
-from twintrace.browser.subresources import LoadKeeper
+from twintrace.browser.subresources import SubresourceGate
 from twintrace.judge import obstacles
 from twintrace.judge.checks import pace
-from twintrace.judge.checks.context import Trail
+from twintrace.judge.checks.context import CheckContext
 from twintrace.model import agent as commands
 from twintrace.model.actions import Action, Activate, DoubleClick, Hover, Type, WaitFor
-from twintrace.model.results import Interruption, Recording, Variation
+from twintrace.model.results import ControlSpec, Interruption, Recording
 from twintrace.model.scenario import Scenario
 from twintrace.model.setting import Network, Preferences
 from twintrace.model.targets import describe
@@ -39,42 +39,44 @@ def _tab_script() -> str:
 
 
 @dataclass(frozen=True)
-class Site:
+class ServedBuild:
     """A build as it is served, and what its page may do."""
 
     url: str
     options: PageOptions
-    reach: Reach = Reach()
+    network: NetworkPolicy = NetworkPolicy()
     folder: Path | None = None
     """For work that is spread: the build, if it is nothing but a folder, which any machine can serve."""
     guard: Callable[[tuple[str, ...], bool, tuple[str, ...]], RequestGuard] = RequestGuard
 
 
-class Playback:
+class PageSession:
     """Use it as a context manager, which turns whatever stops the page into the recording's `invalid`."""
 
-    def __init__(self, engine: Engine, site: Site, scenario: Scenario, shoot: Shoot | None = None) -> None:
-        self.camera = Camera(engine, shoot or Shoot())
+    def __init__(
+        self, engine: Engine, site: ServedBuild, scenario: Scenario, capture: CapturePlan | None = None
+    ) -> None:
+        self.frame_recorder = FrameRecorder(engine, capture or CapturePlan())
         self.actions: list[Action] = []
         self.now: float = 0
         self._engine = engine
         self._site = site
         self._scenario = scenario
-        self._guard = site.guard(site.reach.own_servers, site.reach.allow_writes, site.reach.allowed_hosts)
+        self._guard = site.guard(site.network.own_servers, site.network.allow_writes, site.network.allowed_hosts)
         self._guard.is_exploring = site.options.avoid is not None
-        self.router = Router(scenario.network or Network(), site.reach.traffic)
-        self._loads = LoadKeeper(engine, site.url, scenario.timing.mode)
-        self.agent = Agent(engine, self._guard, self._respond, site.reach.login.secrets if site.reach.login else ())
+        self.router = Router(scenario.network or Network(), site.network.traffic)
+        self._loads = SubresourceGate(engine, site.url, scenario.timing.mode)
+        self.agent = Agent(engine, self._guard, self._respond, site.network.login.secrets if site.network.login else ())
         self._actor = Actor(scenario, engine, self.agent, touch=site.options.touch)
-        self._shoot = shoot
-        self._is_logged_in = bool(site.reach.login and site.reach.login.is_from_file)
+        self._capture = capture
+        self._is_logged_in = bool(site.network.login and site.network.login.is_from_file)
         self._caveats: set[str] = set()
         self._refreshes: dict[str, str] = {}
         self._interruption: Interruption | None = None
         self._failed_loads = FailedLoadLog(self._mask)
         self._progress, self._progressed_at = -1, time.monotonic()
 
-    def __enter__(self) -> "Playback":
+    def __enter__(self) -> "PageSession":
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
@@ -87,7 +89,7 @@ class Playback:
 
     def _mask(self, text: str) -> str:
         """An address may hold one of the login's tokens, or what the scenario typed."""
-        login = self._site.reach.login
+        login = self._site.network.login
         for action in self.actions:
             # As in the page, a letter or two are no secret, and would be found everywhere.
             if isinstance(action, Type) and len(action.text) > 2:
@@ -106,7 +108,7 @@ class Playback:
         recording = Recording(blocked=blocked, notes=sorted(self._caveats), timeline=timeline)
         interruption = self._explain_interruption(recording)
         # An address may hold one of the login's tokens.
-        masked = self._site.reach.login.masked if self._site.reach.login else str
+        masked = self._site.network.login.masked if self._site.network.login else str
         if interruption:
             recording.invalid = structs.replace(interruption, reason=masked(interruption.reason))
         else:
@@ -138,10 +140,12 @@ class Playback:
 
     def open(self) -> None:
         site, scenario = self._site, self._scenario
-        login, network = site.reach.login, scenario.network or Network()
-        is_routed = bool(network.routes) or site.reach.traffic is not None
+        login, network = site.network.login, scenario.network or Network()
+        is_routed = bool(network.routes) or site.network.traffic is not None
         routing = site.options.routing or ("routed" if is_routed else None)
-        options = replace(site.options, filming=bool(self._shoot), awaits_loads=self._loads.is_careful, routing=routing)
+        options = replace(
+            site.options, filming=bool(self._capture), awaits_loads=self._loads.is_careful, routing=routing
+        )
         scripts = page_scripts(scenario, options, login)
         url, preferences = scenario.start_url(site.url), scenario.preferences or Preferences()
         self._engine.visit(
@@ -176,8 +180,8 @@ class Playback:
             case commands.Receiving(number=number, stub=stub):
                 self.router.keep(number, stub)
             case commands.Pose() as pose:
-                self.camera.take(pose, reply.now)
-                return self.camera.pace
+                self.frame_recorder.take(pose, reply.now)
+                return self.frame_recorder.pace
             case None:
                 self._loads.check()
         return None
@@ -189,7 +193,7 @@ class Playback:
             self._engine.close()
             raise PageError(f"the page waited for the browser or the network for {STALL_SECONDS} s without a step")
 
-    def play(self, variation: Variation | None = None) -> None:
+    def play(self, variation: ControlSpec | None = None) -> None:
         """The scenario's main actions. A variation's pauses, and a late first render, push back all that follow."""
         delay: float = 0
         first_aimed = next((action for action in self._scenario.actions if action.aimed_at), None)
@@ -239,7 +243,7 @@ class Playback:
         self.now = max(self.now, to)
         self.agent.queue(commands.Idle(to=self.now))
 
-    def finish(self, variation: Variation | None = None) -> None:
+    def finish(self, variation: ControlSpec | None = None) -> None:
         """Settling, cleanup, settling again, and the last surveys."""
         scenario = self._scenario
         self.advance(self.now + scenario.timing.settle_ms)
@@ -254,20 +258,20 @@ class Playback:
             self._survey(variation)
         self.agent.flush()
 
-    def _survey(self, variation: Variation | None) -> None:
+    def _survey(self, variation: ControlSpec | None) -> None:
         self.now = self.agent.flush(commands.Rest(), commands.Observe(moment="rested", outline=False)).now
-        if self._scenario.timing.mode == "wall" or (self._shoot and self._shoot.last_ms <= self.now):
+        if self._scenario.timing.mode == "wall" or (self._capture and self._capture.last_ms <= self.now):
             return
         hurried = (
             variation.interruptions
             if variation
-            else len(pace.interruptions(Trail(self.actions, self.agent.timeline, lambda _: None)))
+            else len(pace.interruptions(CheckContext(self.actions, self.agent.timeline, lambda _: None)))
         )
         delay = pace.longest_delay(hurried)
         horizon = (variation and variation.horizon) or self.now + pace.QUIET_MS + delay
         self._idle(horizon)
         self.agent.queue(commands.Observe(moment="horizon", outline=bool(hurried)))
-        if hurried and not (self._shoot and self._shoot.last_ms <= horizon):
+        if hurried and not (self._capture and self._capture.last_ms <= horizon):
             self._observe_at(horizon + delay, "later")
             self.agent.flush()
             self._engine.move_mouse(OUTSIDE)

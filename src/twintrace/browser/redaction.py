@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from twintrace.browser.login_expiry import strings_in
 from twintrace.browser.placeholders import placeholder_for
-from twintrace.browser.router import Recorded
+from twintrace.browser.router import RecordedResponse
 from twintrace.core.credentials import JWT, is_credential, is_credential_name, is_identifier_name, looks_like_token
 from twintrace.system.secrets import any_of, encodings
 
@@ -28,7 +28,9 @@ _MIN_DISTINCT_LENGTH = 8
 _MAX_WORD_LENGTH = 15
 
 
-def redact(traffic: Sequence[Recorded], passwords: Iterable[str], storage: dict[str, str]) -> list[Recorded]:
+def redact(
+    traffic: Sequence[RecordedResponse], passwords: Iterable[str], storage: dict[str, str]
+) -> list[RecordedResponse]:
     """Replaces what the page sent or got as a credential, wherever it occurs.
 
     `passwords` are known to be secret. `storage` is what the page kept, which shows a token whose own field
@@ -48,7 +50,7 @@ def _signature(secret: str) -> str | None:
     return token["signature"] if token else None
 
 
-def _body(exchange: Recorded) -> str:
+def _body(exchange: RecordedResponse) -> str:
     return base64.b64decode(exchange.stub.body).decode(errors="surrogateescape")
 
 
@@ -61,7 +63,7 @@ def _fields(text: str) -> Iterator[tuple[str, str]]:
             yield from pattern.findall(value)
 
 
-def _secrets_of(exchange: Recorded) -> Iterator[str]:
+def _secrets_of(exchange: RecordedResponse) -> Iterator[str]:
     request, url = exchange.request, urlsplit(exchange.request.url)
     sent = [*parse_qsl(url.query), *_fields(request.body)]
     received = [*exchange.stub.headers.items(), *_fields(_body(exchange))]
@@ -101,11 +103,11 @@ class _Redactor:
             rf'(?<=["=>\n])(?:{any_of(self._numbers.keys() - distinct)})(?=$|[&<\r]|\\?"(?!\s*:))'
         )
 
-    def redact(self, exchange: Recorded) -> Recorded:
+    def redact(self, exchange: RecordedResponse) -> RecordedResponse:
         request, stub = exchange
         body = self._in_response(_body(exchange)).encode(errors="surrogateescape")
         headers = {name: self._in_response(value) for name, value in stub.headers.items()}
-        return Recorded(
+        return RecordedResponse(
             replace(request, url=self._in_request(request.url), body=self._in_request(request.body)),
             replace(stub, headers=headers, body=base64.b64encode(body).decode()),
         )

@@ -11,14 +11,14 @@ from msgspec import structs
 
 from twintrace.browser.engines import Engine
 from twintrace.browser.engines.launch import Launch
-from twintrace.browser.frame_recorder import Frame, Shoot
-from twintrace.browser.page_session import Playback, Site
+from twintrace.browser.frame_recorder import CapturePlan, Frame
+from twintrace.browser.page_session import PageSession, ServedBuild
 from twintrace.browser.restart import StartAgainError
 from twintrace.core.timeline import Event
 from twintrace.judge.checks import CHECKS
-from twintrace.judge.checks.context import Trail
+from twintrace.judge.checks.context import CheckContext
 from twintrace.model.errors import InvalidError
-from twintrace.model.results import Companion, Recording, Variation
+from twintrace.model.results import ControlRun, ControlSpec, Recording
 from twintrace.model.runs import BrowserIdentity
 from twintrace.model.scenario import Scenario
 from twintrace.model.setting import Network
@@ -28,7 +28,7 @@ Engines = Callable[[Scenario], Engine]
 
 
 @dataclass(frozen=True)
-class Replay:
+class ReplayResult:
     scenario: Scenario
     recording: Recording
     frames: list[Frame]
@@ -40,66 +40,66 @@ class Replay:
 
 
 class Job(Protocol):
-    def __call__(self, engines: Engines) -> Replay: ...
+    def __call__(self, engines: Engines) -> ReplayResult: ...
 
 
 @dataclass(frozen=True)
 class ReplayJob:
     scenario: Scenario
-    site: Site
+    site: ServedBuild
     checks: frozenset[str] = frozenset(CHECKS)
-    shoot: Shoot | None = None
-    variation: Variation | None = None
-    """If given, the scenario is already `varied` by it."""
+    capture: CapturePlan | None = None
+    variation: ControlSpec | None = None
+    """If given, the scenario is already `vary_scenario` by it."""
 
-    def __call__(self, engines: Engines) -> Replay:
+    def __call__(self, engines: Engines) -> ReplayResult:
         options = replace(self.site.options, touch=self.scenario.uses_touch, surveying=bool(self.checks))
         site, engine = replace(self.site, options=options), engines(self.scenario)
-        with Playback(engine, site, self.scenario, self.shoot) as playback:
-            playback.open()
-            playback.play(self.variation)
-            playback.finish(self.variation)
-        return examined(engines, engine, site, self.scenario, playback, frozenset() if self.shoot else self.checks)
+        with PageSession(engine, site, self.scenario, self.capture) as page:
+            page.open()
+            page.play(self.variation)
+            page.finish(self.variation)
+        return run_controls(engines, engine, site, self.scenario, page, frozenset() if self.capture else self.checks)
 
 
-def examined(
+def run_controls(
     engines: Engines,
     engine: Engine,
-    site: Site,
+    site: ServedBuild,
     scenario: Scenario,
-    playback: Playback,
+    page: PageSession,
     checks: frozenset[str],
-    is_wanted: Callable[[Variation, Recording], bool] = lambda variation, recording: True,
-) -> Replay:
+    is_wanted: Callable[[ControlSpec, Recording], bool] = lambda variation, recording: True,
+) -> ReplayResult:
     """Runs the checks once, to find out which variations they need, and adds those to the recording."""
-    recording = playback.recording
+    recording = page.recording
     has_started = any(event.key == "run.start" for event in recording.timeline)
     repeatable = engine.usable and has_started and not (recording.invalid and recording.invalid.whole_run)
 
-    def fetch(variation: Variation) -> list[Event] | None:
+    def fetch(variation: ControlSpec) -> list[Event] | None:
         for companion in recording.companions:
             if companion.variation == variation:
                 return companion.timeline
         lacks_held_clock = scenario.timing.mode == "wall" and variation.purpose != "fresh"
         if lacks_held_clock or not is_wanted(variation, recording):
             return None
-        changed = varied(scenario, recording, variation)
-        with Playback(engines(changed), site, changed) as other:
+        changed = vary_scenario(scenario, recording, variation)
+        with PageSession(engines(changed), site, changed) as other:
             other.open()
             other.play(variation)
             other.finish(variation)
         timeline = [event for event in other.agent.timeline if event.source in ("action", "survey")]
-        recording.companions.append(Companion(variation=variation, timeline=timeline))
+        recording.companions.append(ControlRun(variation=variation, timeline=timeline))
         return timeline
 
     if checks:
-        trail = Trail.of(scenario, recording, fetch)
+        context = CheckContext.of(scenario, recording, fetch)
         for kind in sorted(checks):
-            list(CHECKS[kind][1](trail))
-    return Replay(scenario, recording, playback.camera.frames, engine.identity, repeatable, playback.has_written)
+            list(CHECKS[kind][1](context))
+    return ReplayResult(scenario, recording, page.frame_recorder.frames, engine.identity, repeatable, page.has_written)
 
 
-def varied(scenario: Scenario, recording: Recording, variation: Variation) -> Scenario:
+def vary_scenario(scenario: Scenario, recording: Recording, variation: ControlSpec) -> Scenario:
     starts = [0, *(event.t_ms for event in recording.timeline if event.key == "action.start")]
     times = accumulate(round(starts[step + 1] - starts[step]) for step in variation.steps)
     originals = scenario.all_actions
@@ -120,7 +120,7 @@ def varied(scenario: Scenario, recording: Recording, variation: Variation) -> Sc
     )
 
 
-class Player:
+class BrowserWorker:
     """Owns one browser, which is started when it is first needed and again after a page has ruined it."""
 
     def __init__(self, launch: Launch) -> None:
@@ -129,7 +129,7 @@ class Player:
         self._closed = False
         self._lock = threading.Lock()
 
-    def __call__(self, job: Job) -> Replay:
+    def __call__(self, job: Job) -> ReplayResult:
         """A crash counts against the page only if it comes twice, since the system may have killed the renderer."""
         used: list[Engine] = []
 
@@ -140,7 +140,7 @@ class Player:
         replay = self._perform(job, engines)
         return self._perform(job, engines) if any(engine.crashed for engine in used) else replay
 
-    def _perform(self, job: Job, engines: Engines) -> Replay:
+    def _perform(self, job: Job, engines: Engines) -> ReplayResult:
         while True:
             with suppress(StartAgainError):
                 return job(engines)

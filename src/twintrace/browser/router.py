@@ -22,10 +22,10 @@ _CACHE_BUSTERS = re.compile(r"_|_t|_rsc|cb|no-?_?cache|cache-?_?bust(er)?", re.I
 # These names have other uses, so they count only with a value that is a time or a random number.
 _PERHAPS_BUSTERS = re.compile(r"t|ts|time|timestamp|v|r|rnd|rand|random", re.IGNORECASE)
 _TIME_OR_CHANCE = re.compile(r"\d{10,}|0\.\d{6,}")
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 
 
-class Recorded(NamedTuple):
+class RecordedResponse(NamedTuple):
     request: Outgoing
     stub: Stub
 
@@ -70,8 +70,8 @@ def _identity(request: Outgoing, ignored: Iterable[str]) -> str:
 
 
 class Router:
-    def __init__(self, network: Network, traffic: Iterable[Recorded] | None) -> None:
-        self.recorded: dict[int, Recorded] = {}
+    def __init__(self, network: Network, traffic: Iterable[RecordedResponse] | None) -> None:
+        self.recorded: dict[int, RecordedResponse] = {}
         self._network = network
         self._has_traffic = traffic is not None
         self._answers: dict[str, list[Stub]] = defaultdict(list)
@@ -130,12 +130,12 @@ class Router:
 
     def keep(self, number: int, stub: Stub) -> None:
         if request := self._sent[number]:
-            self.recorded[number] = Recorded(request, stub)
+            self.recorded[number] = RecordedResponse(request, stub)
 
     def notes(self) -> Iterator[str]:
         for place, route in enumerate(self._network.routes):
             if not self._uses[place]:
                 yield f"No fetch or XHR matched the route {route.url}."
         if missed := list(self._missed):
-            more = [f"{len(missed) - _MOST_LISTED} more"] * (len(missed) > _MOST_LISTED)
-            yield f"Not in the HAR file, and so left to the server: {listed(missed[:_MOST_LISTED] + more)}."
+            more = [f"{len(missed) - _MAX_LISTED} more"] * (len(missed) > _MAX_LISTED)
+            yield f"Not in the HAR file, and so left to the server: {listed(missed[:_MAX_LISTED] + more)}."

@@ -11,7 +11,7 @@ from twintrace.model.scenario import Mode
 _LOADING_LATE: set[str] = set()
 
 
-class LoadKeeper:
+class SubresourceGate:
     def __init__(self, engine: Engine, build_url: str, mode: Mode) -> None:
         self.is_careful = mode == "controlled" and build_url in _LOADING_LATE
         self._engine = engine

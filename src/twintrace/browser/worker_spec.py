@@ -8,10 +8,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from twintrace.browser.engines.launch import Launch, launcher
-from twintrace.browser.environment_fingerprint import likeness
+from twintrace.browser.environment_fingerprint import environment_fingerprint
 from twintrace.browser.guard import RequestGuard
-from twintrace.browser.page_session import Site
-from twintrace.browser.replay import Job, Player, Replay
+from twintrace.browser.page_session import ServedBuild
+from twintrace.browser.replay import BrowserWorker, Job, ReplayResult
 from twintrace.model.runs import BrowserName
 from twintrace.model.scenario import Mode
 from twintrace.system.archives import pack
@@ -20,7 +20,7 @@ from twintrace.system.pool import NotHereError, Worker
 
 
 @dataclass(frozen=True)
-class PlayerOutfit:
+class BrowserWorkerSpec:
     browser: BrowserName
     mode: Mode
     allowed_hosts: tuple[str, ...] = ()
@@ -29,8 +29,8 @@ class PlayerOutfit:
     def is_timed(self) -> bool:
         return self.mode == "wall"
 
-    def likeness(self) -> dict[str, str]:
-        return likeness(self.browser)
+    def environment_fingerprint(self) -> dict[str, str]:
+        return environment_fingerprint(self.browser)
 
     def needs(self, job: Job) -> Sequence[Path] | None:
         # Another machine may get other answers from an allowed host, or none, and is faster or slower in real time.
@@ -40,9 +40,9 @@ class PlayerOutfit:
     def pack(self, path: Path) -> bytes:
         return pack(path, contents_only=True, left_out=(".git", ".trace"))
 
-    def worker(self, copies: Mapping[Path, Path] | None) -> Worker[Job, Replay]:
+    def worker(self, copies: Mapping[Path, Path] | None) -> Worker[Job, ReplayResult]:
         launch = launcher(self.browser, self.mode, self.allowed_hosts)
-        return Player(launch) if copies is None else _DistantPlayer(launch, copies)
+        return BrowserWorker(launch) if copies is None else _RemoteBrowserWorker(launch, copies)
 
 
 @dataclass
@@ -59,24 +59,24 @@ class _Fence(RequestGuard):
         return super().allows(method, url)
 
 
-class _DistantPlayer(Player):
+class _RemoteBrowserWorker(BrowserWorker):
     def __init__(self, launch: Launch, copies: Mapping[Path, Path]) -> None:
         super().__init__(launch)
         self._copies = copies
         self._servers: dict[str, FolderServer] = {}
 
-    def __call__(self, job: Any) -> Replay:
+    def __call__(self, job: Any) -> ReplayResult:
         """The job is a dataclass, whose `site` has a folder."""
         url, strays = self._serve(job.site), list[str]()
-        reach = replace(job.site.reach, own_servers=(url,))
-        site = replace(job.site, url=url, reach=reach, guard=partial(_Fence, strays=strays))
+        network = replace(job.site.network, own_servers=(url,))
+        site = replace(job.site, url=url, network=network, guard=partial(_Fence, strays=strays))
         replay = super().__call__(replace(job, site=site))
         # No guard sees where a socket leads.
         if strays or "socket" in replay.recording.escaped:
             raise NotHereError(f"the page uses {strays[0] if strays else 'a socket'}", holds_for_all=True)
         return replay
 
-    def _serve(self, site: Site) -> str:
+    def _serve(self, site: ServedBuild) -> str:
         assert site.folder
         base = urlsplit(site.url).path
         with self._lock:

@@ -33,7 +33,7 @@ def _limit() -> int:
 
 
 @contextmanager
-def held(key: str | None = None) -> Iterator[Path]:
+def hold_entry(key: str | None = None) -> Iterator[Path]:
     """An entry, which may be empty. Without a key it is a scratch folder."""
     home, limit = _home(), _limit()
     entry = home / (key or os.urandom(8).hex())

@@ -34,7 +34,7 @@ class AbandonedError(Exception):
 
 
 @dataclass(frozen=True)
-class Watch:
+class BuildMonitor:
     """Joins the work on a build to whoever waits for it."""
 
     progress: Callable[[str], None] = lambda message: None
@@ -54,7 +54,7 @@ class Running:
     title: str
     child: Child
     log: IO[bytes]
-    watch: Watch
+    watch: BuildMonitor
 
     def failure(self, fate: str) -> InvalidError:
         start = max(0, os.fstat(self.log.fileno()).st_size - _LAST_BYTES)
@@ -99,7 +99,12 @@ class Running:
 
 @contextmanager
 def running(
-    name: str, shown: str, command: Sequence[str], cwd: Path | None, environment: Mapping[str, str] | None, watch: Watch
+    name: str,
+    shown: str,
+    command: Sequence[str],
+    cwd: Path | None,
+    environment: Mapping[str, str] | None,
+    watch: BuildMonitor,
 ) -> Iterator[Running]:
     """`name` is the build's, and `shown` is the command as the user wrote it."""
     with tempfile.TemporaryFile() as log:

@@ -31,10 +31,10 @@ def find_remote_database(build: GitBuild) -> str | None:
 
 def _variables(build: GitBuild) -> dict[str, str]:
     """The environment, over the ref's `.env` and the files that are copied in, as dotenv libraries read them."""
-    committed = try_git(build.recipe.folder, "cat-file", "blob", f"{build.revision.commit}:./.env")
+    committed = try_git(build.build_config.folder, "cat-file", "blob", f"{build.revision.commit}:./.env")
     texts = [committed.stdout.decode(errors="replace")]
     edited = [".env"] if build.revision.edits and texts[0] else []
     for path in (*edited, *build.copied):
         with suppress(InvalidError):
-            texts.append(read_text(build.recipe.folder / path))
+            texts.append(read_text(build.build_config.folder / path))
     return dict(_ASSIGNMENT.findall("\n".join(texts))) | dict(os.environ)

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from twintrace.builds.project import Recipe
+from twintrace.builds.project import BuildConfig
 from twintrace.builds.revisions import Revision
 from twintrace.model.errors import InvalidError
 from twintrace.system.files import read_json
@@ -58,10 +58,10 @@ _VERSION_SECONDS = 30
 _HEAD_BYTES = 1 << 16
 
 
-def environment_digest(recipe: Recipe, revision: Revision) -> str:
+def environment_digest(build_config: BuildConfig, revision: Revision) -> str:
     """A hash of all of it together, from which no variable's value can be read."""
-    commands = " ".join(filter(None, (recipe.project.install, recipe.project.build)))
-    facts = [_variables(recipe, revision, commands), _programs(recipe.folder, commands)] if commands else []
+    commands = " ".join(filter(None, (build_config.project.install, build_config.project.build)))
+    facts = [_variables(build_config, revision, commands), _programs(build_config.folder, commands)] if commands else []
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
 
@@ -71,11 +71,11 @@ def _matching(names: Iterable[str], patterns: Iterable[str]) -> set[str]:
     return set(filter(expression.match, names))
 
 
-def _variables(recipe: Recipe, revision: Revision, commands: str) -> Mapping[str, str]:
-    environment, project = outside_git(), recipe.project
+def _variables(build_config: BuildConfig, revision: Revision, commands: str) -> Mapping[str, str]:
+    environment, project = outside_git(), build_config.project
     of_the_job = _matching(environment, _OF_THE_JOB.split())
     ignored = _matching(environment, _OF_THE_SESSION.split()) | of_the_job
-    ignored -= _named_in_files(recipe, revision, of_the_job) if of_the_job else set()
+    ignored -= _named_in_files(build_config, revision, of_the_job) if of_the_job else set()
     ignored -= set(re.findall(r"\$\{?(\w+)", commands)) - {"PATH", "PWD"}
     ignored -= of_the_job & set(re.findall(r"\w+", commands))
     ignored |= _matching(environment, project.ignore_env)
@@ -83,7 +83,7 @@ def _variables(recipe: Recipe, revision: Revision, commands: str) -> Mapping[str
     return {name: value for name, value in environment.items() if name not in ignored}
 
 
-def _named_in_files(recipe: Recipe, revision: Revision, names: set[str]) -> set[str]:
+def _named_in_files(build_config: BuildConfig, revision: Revision, names: set[str]) -> set[str]:
     wanted = [word for name in names for word in ("-e", name)]
     others = [f":(exclude){pattern}" for pattern in _NOT_READ_BY_BUILDS]
     options = ("-I", "-h", "-o", "-w", "-F", "--no-color", "--no-line-number", "--no-column")
@@ -92,7 +92,11 @@ def _named_in_files(recipe: Recipe, revision: Revision, names: set[str]) -> set[
     if search.returncode > 1:
         return names
     texts = [search.stdout, *revision.edited_contents()]
-    texts += [path.read_bytes() for path in (recipe.folder / each for each in recipe.project.copy) if path.is_file()]
+    texts += [
+        path.read_bytes()
+        for path in (build_config.folder / each for each in build_config.project.copy)
+        if path.is_file()
+    ]
     return {name for name in names if any(re.search(rb"\b%s\b" % re.escape(os.fsencode(name)), text) for text in texts)}
 
 

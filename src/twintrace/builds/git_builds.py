@@ -14,9 +14,9 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from twintrace.builds import cache as build_cache
-from twintrace.builds.commands import Running, Watch, running
+from twintrace.builds.commands import BuildMonitor, Running, running
 from twintrace.builds.environment import environment_digest
-from twintrace.builds.project import Recipe
+from twintrace.builds.project import BuildConfig
 from twintrace.builds.revisions import Revision, lay_out
 from twintrace.builds.warm_up import warm_up
 from twintrace.model.errors import InvalidError
@@ -36,29 +36,29 @@ _installing = threading.Lock()
 class GitBuild:
     name: str
     revision: Revision
-    recipe: Recipe
+    build_config: BuildConfig
     absent_submodules: tuple[tuple[str, str], ...] = ()
     """The path and the commit of each."""
 
     @property
     def needs_tree(self) -> bool:
-        return bool(self.recipe.project.serve or self.recipe.project.api)
+        return bool(self.build_config.project.serve or self.build_config.project.api)
 
     def place(self, tree: Path, path: str = ".") -> Path:
         """The counterpart in a tree of a path in the manifest."""
-        found = (tree / self.recipe.folder.relative_to(self.revision.top) / path).resolve()
+        found = (tree / self.build_config.folder.relative_to(self.revision.top) / path).resolve()
         if not found.is_relative_to(tree):
             raise InvalidError(f"{self.name}: {path} leads out of the repository")
         return found
 
     @property
     def copied(self) -> list[str]:
-        return [path for path in self.recipe.project.copy if (self.recipe.folder / path).exists()]
+        return [path for path in self.build_config.project.copy if (self.build_config.folder / path).exists()]
 
     @cached_property
     def key(self) -> str:
         """Its name in the cache: a hash of all that it is made from."""
-        project, folder = self.recipe.project, self.recipe.folder
+        project, folder = self.build_config.project, self.build_config.folder
         facts = [
             [self.revision.pinned, self.absent_submodules, str(folder.relative_to(self.revision.top))],
             [project.install, project.build, project.dir, self.needs_tree, os.uname().machine],
@@ -70,10 +70,12 @@ class GitBuild:
             kept = build_cache.sealed_keys(f"{stem}-")
             if len(kept) == 1:
                 return kept[0]
-        return f"{stem}-{environment_digest(self.recipe, self.revision)[:24]}"
+        return f"{stem}-{environment_digest(self.build_config, self.revision)[:24]}"
 
 
-def _shell(build: GitBuild, command: str, tree: Path, watch: Watch, **added: str) -> AbstractContextManager[Running]:
+def _shell(
+    build: GitBuild, command: str, tree: Path, watch: BuildMonitor, **added: str
+) -> AbstractContextManager[Running]:
     cwd, environment = build.place(tree), outside_git() | added
     tools = [str(folder / "node_modules/.bin") for folder in (cwd, *cwd.parents) if folder.is_relative_to(tree)]
     environment |= {"PATH": os.pathsep.join([*tools, environment.get("PATH", os.defpath)]), "PWD": str(cwd)}
@@ -82,10 +84,10 @@ def _shell(build: GitBuild, command: str, tree: Path, watch: Watch, **added: str
 
 
 @contextmanager
-def _built(build: GitBuild, watch: Watch) -> Iterator[Path]:
+def _built(build: GitBuild, watch: BuildMonitor) -> Iterator[Path]:
     """Gives the cache's entry, which has the `tree` if a server needs it, and the `site` if there is a folder."""
     title = f"{build.name} ({build.revision.short})"
-    with build_cache.held(build.key) as entry:
+    with build_cache.hold_entry(build.key) as entry:
         has_waited = False
         while not build_cache.is_sealed(entry):
             with lock(entry / "making") as is_our_turn:
@@ -104,8 +106,8 @@ def _built(build: GitBuild, watch: Watch) -> Iterator[Path]:
         yield entry
 
 
-def _make(build: GitBuild, entry: Path, title: str, watch: Watch) -> None:
-    project, tree = build.recipe.project, entry / "tree"
+def _make(build: GitBuild, entry: Path, title: str, watch: BuildMonitor) -> None:
+    project, tree = build.build_config.project, entry / "tree"
     for unfinished in (tree, entry / "site"):
         shutil.rmtree(unfinished, ignore_errors=True)
     lay_out(build.revision, tree, watch.check)
@@ -113,7 +115,7 @@ def _make(build: GitBuild, entry: Path, title: str, watch: Watch) -> None:
         raise InvalidError(f"{title} has no folder {build.place(tree).relative_to(tree)}")
     for path in build.copied:
         build.place(tree, path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(build.recipe.folder / path, build.place(tree, path))
+        shutil.copy(build.build_config.folder / path, build.place(tree, path))
     turn = nullcontext() if _INSTALLS_SAFELY_BESIDE_ITSELF.search(project.install or "") else _installing
     for command, guard in ((project.install, turn), (project.build, nullcontext())):
         if command:
@@ -133,7 +135,7 @@ def _make(build: GitBuild, entry: Path, title: str, watch: Watch) -> None:
         shutil.rmtree(tree, ignore_errors=True)
 
 
-def _copy_tree(tree: Path, copy: Path, watch: Watch) -> None:
+def _copy_tree(tree: Path, copy: Path, watch: BuildMonitor) -> None:
     """Packages are most of it and are not written to, so they are only linked."""
 
     def link_or_copy(source: str, destination: str) -> None:
@@ -150,7 +152,9 @@ def _copy_tree(tree: Path, copy: Path, watch: Watch) -> None:
 
 
 @contextmanager
-def _server(build: GitBuild, command: str, tree: Path, watch: Watch, **added: str) -> Iterator[tuple[str, Running]]:
+def _server(
+    build: GitBuild, command: str, tree: Path, watch: BuildMonitor, **added: str
+) -> Iterator[tuple[str, Running]]:
     port = free_port()
     # What listens on `localhost` may have taken either address.
     urls = [f"http://127.0.0.1:{port}/", f"http://[::1]:{port}/"]
@@ -162,16 +166,16 @@ def _server(build: GitBuild, command: str, tree: Path, watch: Watch, **added: st
 
 
 @contextmanager
-def served_revision(build: GitBuild, watch: Watch) -> Iterator[list[str]]:
+def served_revision(build: GitBuild, watch: BuildMonitor) -> Iterator[list[str]]:
     """Gives the app's URL, and then those of the servers behind it."""
-    project = build.recipe.project
+    project = build.build_config.project
     with ExitStack() as stack:
         entry = stack.enter_context(_built(build, watch))
         routes: dict[str, str] = {}
         behind: list[str] = []
         if build.needs_tree:
             # What a server writes, such as its database, must not reach the next run through the cache.
-            tree = stack.enter_context(build_cache.held()) / "tree"
+            tree = stack.enter_context(build_cache.hold_entry()) / "tree"
             _copy_tree(entry / "tree", tree, watch)
         told = {}
         if project.api:

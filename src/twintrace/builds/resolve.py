@@ -10,9 +10,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from twintrace.builds import cache
-from twintrace.builds.commands import Watch, running
+from twintrace.builds.commands import BuildMonitor, running
 from twintrace.builds.git_builds import GitBuild, served_revision
-from twintrace.builds.project import Recipe
+from twintrace.builds.project import BuildConfig
 from twintrace.builds.registry import Fixture, find_fixture
 from twintrace.builds.revisions import absent_submodules, find_revision, left_out
 from twintrace.core.credentials import MASK, mask_argument, mask_url
@@ -63,10 +63,12 @@ def is_git(reference: str) -> bool:
     return reference.startswith("git:") and "://" not in reference
 
 
-def resolve_git_build(reference: str, recipe: Recipe, *, called: str = "", mentions_edits: bool = False) -> Build:
+def resolve_git_build(
+    reference: str, build_config: BuildConfig, *, called: str = "", mentions_edits: bool = False
+) -> Build:
     """Its `ref` names the commit, whatever the user `called` it."""
-    revision, name = find_revision(recipe.folder, reference.removeprefix("git:")), called or reference
-    if not recipe.project.dir and not recipe.project.serve:
+    revision, name = find_revision(build_config.folder, reference.removeprefix("git:")), called or reference
+    if not build_config.project.dir and not build_config.project.serve:
         raise InvalidError(
             f"nothing says how to serve {name}; run `twintrace init` to write {MANIFEST}, "
             "or give --build-command and --output-dir, or --serve-command"
@@ -75,7 +77,7 @@ def resolve_git_build(reference: str, recipe: Recipe, *, called: str = "", menti
     notes = [left_out(revision, name)] if mentions_edits else []
     if absent:
         notes.append(f"Built without {listed(absent)}; `git submodule update --init --recursive` gets submodules.")
-    build = GitBuild(name, revision, recipe, tuple(absent.items()))
+    build = GitBuild(name, revision, build_config, tuple(absent.items()))
     return Build(f"git:{revision.pinned}", git=build, notes=tuple(filter(None, notes)))
 
 
@@ -142,17 +144,17 @@ def _local(url: str) -> str:
 
 
 @contextmanager
-def served(build: Build, progress: Callable[[str], None] = lambda message: None) -> Iterator[str]:
+def serve_build(build: Build, progress: Callable[[str], None] = lambda message: None) -> Iterator[str]:
     """Gives the build's URL, while something answers there."""
-    with all_served([build], progress) as urls:
+    with serve_builds([build], progress) as urls:
         yield urls[0][0]
 
 
 @contextmanager
-def all_served(builds: list[Build], progress: Callable[[str], None]) -> Iterator[list[list[str]]]:
+def serve_builds(builds: list[Build], progress: Callable[[str], None]) -> Iterator[list[list[str]]]:
     """Gives the URL of each build, followed by those of any servers behind it. Refs are built side by side."""
-    watch, recipes = Watch(progress), [build.git.recipe for build in builds if build.git]
-    width = len(builds) if recipes and all(recipe.project.parallel for recipe in recipes) else 1
+    watch, recipes = BuildMonitor(progress), [build.git.build_config for build in builds if build.git]
+    width = len(builds) if recipes and all(build_config.project.parallel for build_config in recipes) else 1
     with ExitStack() as stack:
         with ThreadPoolExecutor(width) as threads:
             try:
@@ -169,14 +171,14 @@ def all_served(builds: list[Build], progress: Callable[[str], None]) -> Iterator
 def whole_folder(build: Build) -> Iterator[Path | None]:
     """The folder of a build that is being served, if there is no more to it than that. Any machine can serve it."""
     if build.git and not build.git.needs_tree:
-        with cache.held(build.git.key) as entry:
+        with cache.hold_entry(build.git.key) as entry:
             yield entry / "site"
     else:
         yield build.folder
 
 
 @contextmanager
-def _served(build: Build, watch: Watch) -> Iterator[list[str]]:
+def _served(build: Build, watch: BuildMonitor) -> Iterator[list[str]]:
     if build.git:
         with served_revision(build.git, watch) as urls:
             yield urls

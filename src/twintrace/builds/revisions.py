@@ -32,8 +32,8 @@ from twintrace.system.git import (
 
 _WITH_EDITS = re.compile(r"([0-9a-f]{40,64})\+([0-9a-f]{16})")
 _OURS = re.compile(r"(^|/)(\.trace/|twintrace(\.[\w-]+)?\.json$)")
-_MOST_LISTED = 3
-_MOST_EDITED_BYTES = 512 * MEGABYTE
+_MAX_LISTED = 3
+_MAX_EDITED_BYTES = 512 * MEGABYTE
 
 
 class _File(NamedTuple):
@@ -144,9 +144,9 @@ def _files(top: Path, paths: list[str]) -> Iterator[str]:
 def _read_edits(top: Path) -> _Edits:
     paths = _edited(top)
     sizes = {name: (top / name).lstat().st_size for name in _files(top, paths)}
-    if sum(sizes.values()) > _MOST_EDITED_BYTES:
+    if sum(sizes.values()) > _MAX_EDITED_BYTES:
         largest = max(sizes, key=sizes.__getitem__)
-        limit = _MOST_EDITED_BYTES // MEGABYTE
+        limit = _MAX_EDITED_BYTES // MEGABYTE
         raise InvalidError(f"git:. has over {limit} MB of uncommitted files, such as {largest}; have git ignore them")
     return _Edits(paths, {name: _read(top / name) for name in sizes})
 
@@ -159,8 +159,8 @@ def left_out(revision: Revision, name: str) -> str | None:
     """Says so if the checkout is at this commit, but has more."""
     if revision.edits or revision.commit != _commit(revision.top, "HEAD") or not (paths := _edited(revision.top)):
         return None
-    more = [f"{len(paths) - _MOST_LISTED} more"] * (len(paths) > _MOST_LISTED)
-    names = listed([os.fsencode(path).decode(errors="replace") for path in paths[:_MOST_LISTED]] + more)
+    more = [f"{len(paths) - _MAX_LISTED} more"] * (len(paths) > _MAX_LISTED)
+    names = listed([os.fsencode(path).decode(errors="replace") for path in paths[:_MAX_LISTED]] + more)
     return f"{name} leaves out uncommitted edits to {counted(len(paths), 'file')} ({names}). git:. includes them."
 
 

@@ -4,7 +4,7 @@ import re
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urljoin
 
-from twintrace.builds.commands import Watch
+from twintrace.builds.commands import BuildMonitor
 from twintrace.system.http_client import fetch
 
 _COMPILE_SECONDS = 60
@@ -14,7 +14,7 @@ _MODULE = re.compile(r"""(?:\bsrc=|\bfrom\s*|\bimport\s*\(?\s*)["'](/[\w@.][^"'\
 _AT_ONCE = 6
 
 
-def warm_up(url: str, watch: Watch) -> bool:
+def warm_up(url: str, watch: BuildMonitor) -> bool:
     """Whether the server is ready. An error page counts, since that is for the scenario to judge."""
     try:
         status, page = fetch(url, _COMPILE_SECONDS, "text/html")
@@ -29,7 +29,7 @@ def warm_up(url: str, watch: Watch) -> bool:
         return False
 
 
-def _modules(url: str, page: str, watch: Watch) -> dict[str, int]:
+def _modules(url: str, page: str, watch: BuildMonitor) -> dict[str, int]:
     """Asks for every module that the page can import, lazy ones too, and gives the status of each."""
     statuses: dict[str, int] = {}
     texts = [page]

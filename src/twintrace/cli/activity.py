@@ -9,7 +9,7 @@ from twintrace.activity import queries as api
 from twintrace.cli.envelope import Printer, plain_printer_options
 from twintrace.cli.output import echo
 from twintrace.cli.tables import aligned
-from twintrace.model.activity import Item, Report, Watched
+from twintrace.model.activity import ActivityItem, Report, Watched
 
 _MOST_LIFTED = 20
 _KINDS = {
@@ -31,7 +31,7 @@ def _summary(report: Report) -> str:
     )
 
 
-def _table(items: list[Item]) -> Iterator[str]:
+def _table(items: list[ActivityItem]) -> Iterator[str]:
     rows = [(item.id, item.state, item.kind, item.updated_at or item.created_at) for item in items]
     heading, *lines = aligned([("id", "state", "kind", "updated"), *rows])
     yield heading
@@ -63,7 +63,7 @@ def _lines(report: Report) -> Iterator[str]:
         yield from (f"  {name}: {value}" for name, value in facts if value)
 
 
-def _lifted(items: list[Item]) -> dict[str, Any]:
+def _lifted(items: list[ActivityItem]) -> dict[str, Any]:
     """What Homeboy's envelope repeats from the items, for programs that do not know this command."""
     items = items[:_MOST_LIFTED]
 

@@ -13,7 +13,7 @@ from twintrace.model.cluster import DaemonReport
 from twintrace.remote import daemon as api
 
 _PORT = click.IntRange(1, 65535)
-_WIDEST_COMMAND = 70
+_MAX_COMMAND_WIDTH = 70
 _cores_option = click.option("--cores", type=click.IntRange(1, 256), help="How many cores to use.  [default: all]")
 
 
@@ -58,7 +58,9 @@ def status(as_json: bool) -> None:
     echo(_summary(report))
     for job in report.jobs:
         command = " ".join(job.command.split())
-        echo(f"{job.job_id}  {job.status:<9}  {command[:_WIDEST_COMMAND]}{'...' * (len(command) > _WIDEST_COMMAND)}")
+        echo(
+            f"{job.job_id}  {job.status:<9}  {command[:_MAX_COMMAND_WIDTH]}{'...' * (len(command) > _MAX_COMMAND_WIDTH)}"
+        )
         if note := job.stale_reason or job.progress:
             echo(f"  {note}")
     return None

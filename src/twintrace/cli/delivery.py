@@ -15,7 +15,7 @@ from twintrace.scenarios import folders
 
 
 @dataclass(frozen=True)
-class Delivery:
+class OutputOptions:
     as_json: bool
     as_markdown: bool
     junit: Path | None
@@ -61,6 +61,6 @@ def delivery_options(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         if as_json and report:
             raise click.UsageError("--json and --report both print the result; choose one.")
-        command(delivery=Delivery(as_json, bool(report), junit, single_file), **rest)
+        command(delivery=OutputOptions(as_json, bool(report), junit, single_file), **rest)
 
     return with_delivery

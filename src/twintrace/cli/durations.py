@@ -9,7 +9,7 @@ import click
 from twintrace.model.errors import InvalidError
 
 _UNITS = {"ms": 0.001, "s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hrs?|hours?": 3600, "d|days?": 86400}
-_LONGEST_SECONDS = 10**9
+_MAX_SECONDS = 10**9
 
 
 class Amount(click.FloatRange):
@@ -29,4 +29,4 @@ def parse_duration(text: str, option: str, *, whole: bool = False, bare_unit: st
     if not match or not seconds or not float(match[1]) or (whole and float(match[1]) % 1):
         number = "whole number" if whole else "number"
         raise InvalidError(f"{option} `{text}` must be a positive {number} and one of ms, s, m, h and d")
-    return min(float(match[1]) * seconds, _LONGEST_SECONDS)
+    return min(float(match[1]) * seconds, _MAX_SECONDS)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from twintrace.cli.delivery import Delivery, delivery_options
+from twintrace.cli.delivery import OutputOptions, delivery_options
 from twintrace.cli.durations import Amount
 from twintrace.cli.options import PATH, access_options, baseline_option, browser_option, path_option, story_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
@@ -72,7 +72,7 @@ def explore(
     story: str | None,
     avoid: tuple[str, ...],
     access: Access,
-    delivery: Delivery,
+    delivery: OutputOptions,
 ) -> None:
     """Look for interaction bugs, with no scenario.
 

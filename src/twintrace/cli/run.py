@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from twintrace.cli.delivery import Delivery, delivery_options
+from twintrace.cli.delivery import OutputOptions, delivery_options
 from twintrace.cli.options import PATH, access_options, baseline_option
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.model.scenario import Mode
@@ -116,7 +116,7 @@ def run(
     no_screenshots: bool,
     every_frame: bool,
     access: Access,
-    delivery: Delivery,
+    delivery: OutputOptions,
 ) -> None:
     """Replay scenarios on two builds and judge them.
 

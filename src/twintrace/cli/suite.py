@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from twintrace.cli.delivery import Delivery
+from twintrace.cli.delivery import OutputOptions
 from twintrace.cli.output import echo, echo_json, echo_verdict
 from twintrace.cli.progress import status_line
 from twintrace.core.display import command_on, one_line
@@ -37,7 +37,7 @@ def _print(result: SuiteResult) -> None:
     echo(f"Report: {_near(result.report)}")
 
 
-def _deliver(result: SuiteResult, delivery: Delivery) -> None:
+def _deliver(result: SuiteResult, delivery: OutputOptions) -> None:
     delivery.deliver(result, Path(result.folder), lambda: echo_json(result) if delivery.as_json else _print(result))
 
 
@@ -62,14 +62,14 @@ def _progress() -> Iterator[OnProgress]:
         yield on_progress
 
 
-def run_once(suite: Suite, delivery: Delivery) -> int:
+def run_once(suite: Suite, delivery: OutputOptions) -> int:
     with _progress() as on_progress:
         result = suite.run(on_progress)
     _deliver(result, delivery)
     return result.exit_code
 
 
-def run_on_changes(suite: Suite, delivery: Delivery) -> int:
+def run_on_changes(suite: Suite, delivery: OutputOptions) -> int:
     from twintrace.scenarios.watch import watch_suite
 
     def on_result(outcome: SuiteResult | InvalidError) -> None:

@@ -1,4 +1,4 @@
-"""The scheduler's part in spreading: it holds a command's parcels, and says when the command is over."""
+"""The scheduler's part in spreading: it holds a command's archives, and says when the command is over."""
 
 import asyncio
 from dataclasses import dataclass, field
@@ -9,12 +9,12 @@ from distributed import Scheduler, SchedulerPlugin
 @dataclass
 class _Command:
     client: str
-    parcels: dict[str, bytes] = field(default_factory=dict)
+    archives: dict[str, bytes] = field(default_factory=dict)
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
-class Depot(SchedulerPlugin):
-    """Parcels are not Dask's data: that is lost with its worker, and draws every task to whoever has it first."""
+class BlobStore(SchedulerPlugin):
+    """Archives are not Dask's data: that is lost with its worker, and draws every task to whoever has it first."""
 
     name = "twintrace-depot"
     idempotent = True
@@ -29,11 +29,11 @@ class Depot(SchedulerPlugin):
     def begin(self, command: str, client: str) -> None:
         self._commands[command] = _Command(client)
 
-    def put(self, command: str, digest: str, parcel: bytes) -> None:
-        self._commands[command].parcels[digest] = parcel
+    def put(self, command: str, digest: str, packed: bytes) -> None:
+        self._commands[command].archives[digest] = packed
 
     def get(self, command: str, digest: str) -> bytes:
-        return self._commands[command].parcels[digest]
+        return self._commands[command].archives[digest]
 
     async def until_ended(self, command: str) -> None:
         if found := self._commands.get(command):

@@ -8,20 +8,20 @@ from typing import TypeVar
 
 from twintrace import __version__
 from twintrace.cluster.endpoint import Endpoint
-from twintrace.model.cluster_requests import CALLS, VERSION_HEADER, Follow, Followed, Request, Stream, pack, unpack
+from twintrace.model.cluster_requests import CALLS, VERSION_HEADER, Follow, FollowReply, Request, Stream, pack, unpack
 from twintrace.model.records import ACTIVE
 
 Answer = TypeVar("Answer")
 Sink = Callable[[bytes], object]
 
 _ANSWER_SECONDS = 60
-_LEAST_PAUSE_SECONDS, _MOST_PAUSE_SECONDS = 0.01, 0.5
+_MIN_PAUSE_SECONDS, _MAX_PAUSE_SECONDS = 0.01, 0.5
 _SHARE_OF_THE_WAIT = 0.1
 """A short job is seen to end at once, and a long one, which may be timed, is seldom disturbed."""
 
 
 @dataclass(frozen=True)
-class Line:
+class DaemonClient:
     endpoint: Endpoint
 
     def ask(self, request: Request, shape: type[Answer]) -> Answer:
@@ -29,14 +29,16 @@ class Line:
             CALLS, partial(unpack, shape=shape), _ANSWER_SECONDS, pack(request), {VERSION_HEADER: __version__}
         )
 
-    def tell(self, request: Request) -> None:
+    def log(self, request: Request) -> None:
         self.ask(request, object)
 
-    def follow(self, request: Follow) -> Followed:
-        return self.ask(request, Followed)
+    def follow(self, request: Follow) -> FollowReply:
+        return self.ask(request, FollowReply)
 
 
-def relay(follow: Callable[[Follow], Followed], job: str, sinks: dict[Stream, Sink], *, to_the_end: bool) -> Followed:
+def relay(
+    follow: Callable[[Follow], FollowReply], job: str, sinks: dict[Stream, Sink], *, to_the_end: bool
+) -> FollowReply:
     """Passes on a job's output so far, or until it has ended."""
     request, began = Follow(job, dict.fromkeys(sinks, 0)), time.monotonic()
     while True:
@@ -48,4 +50,4 @@ def relay(follow: Callable[[Follow], Followed], job: str, sinks: dict[Stream, Si
             if not to_the_end or followed.job.state not in ACTIVE:
                 return followed
             pause = (time.monotonic() - began) * _SHARE_OF_THE_WAIT
-            time.sleep(min(max(pause, _LEAST_PAUSE_SECONDS), _MOST_PAUSE_SECONDS))
+            time.sleep(min(max(pause, _MIN_PAUSE_SECONDS), _MAX_PAUSE_SECONDS))

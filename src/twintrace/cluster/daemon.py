@@ -35,7 +35,7 @@ class Options:
     dask_port: int | None = None
     cores: int = field(default_factory=cores)
 
-    def words(self) -> list[str]:
+    def to_argv(self) -> list[str]:
         return [f"--{name.replace('_', '-')}={value}" for name, value in vars(self).items() if value is not None]
 
 
@@ -90,7 +90,7 @@ def start(options: Options) -> None:
     with log.open("ab") as output:
         begins_at = output.tell()
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "twintrace", "daemon", "start", "--foreground", *options.words()],
+            [sys.executable, "-P", "-m", "twintrace", "daemon", "start", "--foreground", *options.to_argv()],
             cwd=_folder(),
             env=os.environ | {"TWINTRACE_DATA_DIR": str(data_folder())},
             stdin=subprocess.DEVNULL,

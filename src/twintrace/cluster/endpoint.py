@@ -12,8 +12,8 @@ import msgspec
 
 from twintrace.cluster.credentials import Credentials
 from twintrace.core.credentials import mask_argument
-from twintrace.model.cluster import Status, joined
-from twintrace.model.cluster_requests import MOST_ANSWER_BYTES
+from twintrace.model.cluster import Status, format_address
+from twintrace.model.cluster_requests import MAX_ANSWER_BYTES
 from twintrace.model.errors import InvalidError
 
 Answer = TypeVar("Answer")
@@ -46,7 +46,7 @@ class Endpoint:
 
     @property
     def address(self) -> str:
-        return joined(self.host, self.port)
+        return format_address(self.host, self.port)
 
     def get(self, route: str, shape: type[Answer], timeout_seconds: float) -> Answer:
         return self.exchange(route, msgspec.json.Decoder(shape).decode, timeout_seconds)
@@ -66,8 +66,8 @@ class Endpoint:
             ) as connection:
                 connection.request("GET" if posted is None else "POST", route, posted, headers or {})
                 response = connection.getresponse()
-                body = response.read(MOST_ANSWER_BYTES)
-                if response.length and len(body) < MOST_ANSWER_BYTES:
+                body = response.read(MAX_ANSWER_BYTES)
+                if response.length and len(body) < MAX_ANSWER_BYTES:
                     raise http.client.IncompleteRead(body, response.length)
         except TimeoutError:
             raise UnreachableError(f"{self.address} did not answer within {timeout_seconds:g} s") from None

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from twintrace.core.credentials import mask_argument, mask_urls
 from twintrace.model.cluster import JobEntry
-from twintrace.model.cluster_requests import CHUNK_BYTES, Follow, Followed, Stream, Submit
+from twintrace.model.cluster_requests import CHUNK_BYTES, Follow, FollowReply, Stream, Submit
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import ACTIVE, Record, Reference, Source, State
 from twintrace.store import database
@@ -138,10 +138,10 @@ def failure_reason(identifier: str) -> str | None:
     return as_sentence(mask_urls(reason)) if reason.strip() else None
 
 
-def follow(request: Follow) -> Followed:
+def follow(request: Follow) -> FollowReply:
     """The record is read first, so a job that has ended and gives no more output has given all of it."""
     job = get(request.id)
-    followed = Followed(job, _run_of(job), job.details.get("attempt", 0), {}, {})
+    followed = FollowReply(job, _run_of(job), job.details.get("attempt", 0), {}, {})
     for stream, offset in request.offsets.items():
         # Each attempt begins its result anew, and adds to the errors.
         offset = 0 if stream == "stdout" and followed.attempt != request.attempt else offset

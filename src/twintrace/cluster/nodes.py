@@ -13,7 +13,7 @@ from distributed import Nanny, Scheduler, Worker
 
 from twintrace.cluster.connection import security
 from twintrace.cluster.credentials import Credentials
-from twintrace.model.cluster import joined
+from twintrace.model.cluster import format_address
 from twintrace.model.errors import InvalidError
 from twintrace.system.paths import made_data_folder
 
@@ -73,7 +73,7 @@ def nanny(scheduler: str, host: str, credentials: Credentials, cores: int, resou
     """Keeps one worker process, and starts another when that dies."""
     return Nanny(
         scheduler,
-        host=joined(host, 0),
+        host=format_address(host, 0),
         protocol="tls",
         security=security(credentials),
         worker_class=ClosedWorker,

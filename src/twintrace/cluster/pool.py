@@ -13,12 +13,12 @@ from typing import Generic
 
 from distributed import Client, KilledWorker
 
-from twintrace.cluster.blob_store import Depot
-from twintrace.cluster.worker_registry import Roster
+from twintrace.cluster.blob_store import BlobStore
+from twintrace.cluster.worker_registry import WorkerRegistry
 from twintrace.cluster.worker_session import perform
 from twintrace.model.errors import InvalidError
 from twintrace.system.machine_locks import alone, sharing
-from twintrace.system.pool import Job, LocalPool, NotHereError, Outfit, Result
+from twintrace.system.pool import Job, LocalPool, NotHereError, Result, WorkerSpec
 
 _GLANCE_SECONDS = 0.25
 _FETCH_SECONDS = 60
@@ -37,27 +37,27 @@ class ClusterPool(Generic[Job, Result]):
     def __init__(
         self,
         client: Client,
-        outfit: Outfit[Job, Result],
+        spec: WorkerSpec[Job, Result],
         *,
         local_width: int = 1,
         most: int | None = None,
-        tell: Callable[[str], None] = lambda message: None,
+        log: Callable[[str], None] = lambda message: None,
     ) -> None:
-        """`local_width` is for when no worker is fit. `tell` hears, from any thread, why work is not spread."""
+        """`local_width` is for when no worker is fit. `log` hears, from any thread, why work is not spread."""
         self._client = client
-        self._outfit = outfit
-        self._tell = tell
+        self._spec = spec
+        self._log = log
         self._command = os.urandom(8).hex()
         self._closed = False
         self._is_bound_home = False
         self._digests: dict[Path, str] = {}
         self._sending = threading.Lock()
-        self._here = LocalPool(partial(outfit.worker, None), local_width)
+        self._here = LocalPool(partial(spec.worker, None), local_width)
         self._room_here = threading.Semaphore(local_width)
-        client.register_plugin(Depot())
+        client.register_plugin(BlobStore())
         self._ask("begin", client=client.id)
-        self._roster = Roster(client, self._command, outfit, tell)
-        available = self._roster.width or local_width
+        self._registry = WorkerRegistry(client, self._command, spec, log)
+        available = self._registry.width or local_width
         self.width = min(available, most or available)
         self._threads = ThreadPoolExecutor(self.width)
 
@@ -65,23 +65,23 @@ class ClusterPool(Generic[Job, Result]):
         return self._threads.submit(self._work, job)
 
     def _work(self, job: Job) -> Result:
-        if self._outfit.is_timed:
+        if self._spec.is_timed:
             # Packing comes before any job that is done here: it would slow that, and take along that job's patches.
-            self._parcels(job)
+            self._archives(job)
             if self._room_here.acquire(blocking=False):
                 return self._do_here(job)
         may_leave = True
         while not self._closed:
-            away = self._roster.away() if may_leave else []
-            parcels = self._parcels(job) if away else None
-            if not (workers := self._roster.at_home() + (away if parcels is not None else [])):
+            away = self._registry.away() if may_leave else []
+            archives = self._archives(job) if away else None
+            if not (workers := self._registry.at_home() + (away if archives is not None else [])):
                 break
             try:
-                return self._do_on(workers, pickle.dumps((job, parcels or {})))
+                return self._do_on(workers, pickle.dumps((job, archives or {})))
             except _WorkersLostError:
                 continue
             except NotHereError as error:
-                if parcels is None:
+                if archives is None:
                     break
                 may_leave = False
                 self._keep_home(str(error), for_good=error.holds_for_all)
@@ -91,7 +91,7 @@ class ClusterPool(Generic[Job, Result]):
     def _do_here(self, job: Job) -> Result:
         """Gives back the room that was taken for it."""
         try:
-            with (alone if self._outfit.is_timed else sharing)(self._check_open):
+            with (alone if self._spec.is_timed else sharing)(self._check_open):
                 self._check_open()
                 return self._here.submit(job).result()
         finally:
@@ -109,7 +109,7 @@ class ClusterPool(Generic[Job, Result]):
         future.add_done_callback(lambda _: is_done.set())  # type: ignore[no-untyped-call]
         try:
             while answer is None:
-                if self._closed or not self._roster.has_any(workers):
+                if self._closed or not self._registry.has_any(workers):
                     raise _WorkersLostError
                 with suppress(TimeoutError):
                     answer = future.result(_FETCH_SECONDS) if is_done.wait(_GLANCE_SECONDS) else None
@@ -122,18 +122,18 @@ class ClusterPool(Generic[Job, Result]):
             raise outcome[1]
         return outcome[0]
 
-    def _parcels(self, job: Job) -> dict[Path, str] | None:
+    def _archives(self, job: Job) -> dict[Path, str] | None:
         """The digest of each thing that the job needs, once the scheduler has it. None if the job cannot leave."""
-        needed: Sequence[Path] | None = self._outfit.needs(job)
+        needed: Sequence[Path] | None = self._spec.needs(job)
         with self._sending:
             if needed is None or self._is_bound_home:
                 return None
             try:
                 for path in (each for each in needed if each not in self._digests):
-                    parcel = self._outfit.pack(path)
-                    digest = hashlib.sha256(parcel).hexdigest()
+                    packed = self._spec.pack(path)
+                    digest = hashlib.sha256(packed).hexdigest()
                     if digest not in self._digests.values():
-                        self._ask("put", digest=digest, parcel=parcel)
+                        self._ask("put", digest=digest, packed=packed)
                     self._digests[path] = digest
             except InvalidError as error:
                 self._keep_home(str(error), for_good=True)
@@ -143,7 +143,7 @@ class ClusterPool(Generic[Job, Result]):
     def _keep_home(self, reason: str, *, for_good: bool) -> None:
         if not self._is_bound_home and not self._closed:
             self._is_bound_home |= for_good
-            self._tell(f"{'The work stays' if for_good else 'A task is done again'} on this machine: {reason}")
+            self._log(f"{'The work stays' if for_good else 'A task is done again'} on this machine: {reason}")
 
     def _ask(self, what: str, **arguments: object) -> None:
         handler = getattr(self._client.scheduler, f"twintrace_{what}")
@@ -153,7 +153,7 @@ class ClusterPool(Generic[Job, Result]):
         self._closed = True
         self._threads.shutdown(wait=False, cancel_futures=True)
         self._here.close()
-        self._roster.close()
+        self._registry.close()
         if self._client.status == "running":
             with suppress(OSError):
                 self._ask("end", callback_timeout=5)

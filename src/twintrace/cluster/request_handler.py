@@ -26,7 +26,7 @@ from twintrace.system.paths import data_folder
 _PRIORITY = 1_000_000
 
 
-class Desk:
+class RequestHandler:
     def __init__(self, client: Client, owner: str, environment: dict[str, str], cluster: tuple[str, Path]) -> None:
         """`cluster` is the scheduler's address and the certificates for it."""
         self._client, self._owner, self._environment = client, owner, environment

@@ -14,14 +14,14 @@ from twintrace import __version__
 from twintrace.cluster import daemon, job_files, jobs, nodes
 from twintrace.cluster.connection import security
 from twintrace.cluster.endpoint import Endpoint
-from twintrace.cluster.request_handler import Desk
+from twintrace.cluster.request_handler import RequestHandler
 from twintrace.cluster.routes import Route, serve_routes
-from twintrace.model.cluster import DaemonFile, JobList, Status, WorkerStatus, joined
+from twintrace.model.cluster import DaemonFile, JobList, Status, WorkerStatus, format_address
 from twintrace.model.errors import InvalidError
 from twintrace.system.owners import owning
 from twintrace.system.paths import data_folder
 
-_MOST_JOBS = 256
+_MAX_JOBS = 256
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ def _listen(host: str, port: int | None, earlier: int) -> socket.socket:
     try:
         return socket.create_server((host, port or 0), family=family)
     except OSError as error:
-        raise InvalidError(f"cannot listen on {joined(host, port or 0)}: {os.strerror(error.errno or 0)}") from None
+        raise InvalidError(
+            f"cannot listen on {format_address(host, port or 0)}: {os.strerror(error.errno or 0)}"
+        ) from None
 
 
 def _status(scheduler: nodes.ClosedScheduler) -> Status:
@@ -78,16 +80,16 @@ async def _serve(options: daemon.Options, activity: Activity, owner: str, ready:
         stack.callback(_clear_away)
         scheduler = await stack.enter_async_context(
             nodes.ClosedScheduler(
-                host=joined(host, dask_port), protocol="tls", security=security(ours), dashboard=False
+                host=format_address(host, dask_port), protocol="tls", security=security(ours), dashboard=False
             )
         )
         # With one core, a long job must still not keep every other waiting.
-        resources = {nodes.OWN: _MOST_JOBS, nodes.PLACE: max(2, options.cores)}
+        resources = {nodes.OWN: _MAX_JOBS, nodes.PLACE: max(2, options.cores)}
         nanny = await stack.enter_async_context(nodes.nanny(scheduler.address, host, ours, options.cores, resources))
         client = await stack.enter_async_context(
             Client(scheduler.address, security=security(ours), asynchronous=True, set_as_default=False)  # type: ignore[no-untyped-call]
         )
-        desk = Desk(client, owner, environment, (scheduler.address, ours.folder))
+        handler = RequestHandler(client, owner, environment, (scheduler.address, ours.folder))
         routes: dict[str, Route] = {
             "/status": lambda: _status(scheduler),
             "/jobs": lambda: JobList(jobs=jobs.entries(), is_idle=activity.is_idle()),
@@ -95,11 +97,11 @@ async def _serve(options: daemon.Options, activity: Activity, owner: str, ready:
             "/activity/(.+)": activity.item,
         }
         port = listener.getsockname()[1]
-        stack.callback(serve_routes(listener, ours, routes, desk.answer).stop)
+        stack.callback(serve_routes(listener, ours, routes, handler.answer).stop)
         daemon.announce(DaemonFile(owner=owner, pid=os.getpid(), host=host, port=port, dask_port=dask_port))
         ready()
         await _until_ended(nanny, ending)
-        await desk.close()
+        await handler.close()
 
 
 def serve(options: daemon.Options, activity: Activity, ready: Callable[[], None]) -> None:
@@ -120,7 +122,7 @@ def join(endpoint: Endpoint, host: str | None, cores: int, ready: Callable[[str]
     theirs = socket.getaddrinfo(endpoint.host, 0)[0][4][0]
     if not host and not ipaddress.ip_address(theirs).is_loopback:
         raise InvalidError(f"give --host, the address of this machine at which {endpoint.host} can reach it")
-    own, scheduler = nodes.own_address(host or str(theirs)), f"tls://{joined(endpoint.host, status.dask_port)}"
+    own, scheduler = nodes.own_address(host or str(theirs)), f"tls://{format_address(endpoint.host, status.dask_port)}"
 
     async def work() -> None:
         ending = nodes.asked_to_end()

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from twintrace.cluster.connection import SCHEDULER_VARIABLE, client_from_environment
 from twintrace.model.errors import InvalidError
-from twintrace.system.pool import Job, Outfit, Pool, Result
+from twintrace.system.pool import Job, Pool, Result, WorkerSpec
 
 
 def has_cluster() -> bool:
@@ -15,11 +15,11 @@ def has_cluster() -> bool:
 
 @contextmanager
 def spread(
-    outfit: Outfit[Job, Result], local_width: int, most: int | None, tell: Callable[[str], None]
+    spec: WorkerSpec[Job, Result], local_width: int, most: int | None, log: Callable[[str], None]
 ) -> Iterator[Pool[Job, Result]]:
     if not (client := client_from_environment()):
         raise InvalidError(f"{SCHEDULER_VARIABLE} is set, but this is no daemon job; unset it")
     from twintrace.cluster.pool import ClusterPool
 
-    with closing(client), closing(ClusterPool(client, outfit, local_width=local_width, most=most, tell=tell)) as pool:
+    with closing(client), closing(ClusterPool(client, spec, local_width=local_width, most=most, log=log)) as pool:
         yield pool

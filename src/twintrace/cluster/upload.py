@@ -34,7 +34,7 @@ def _walk(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
                 yield from _walk(path, above | {real}) if path.is_dir() else ()
 
 
-class Parcel:
+class Upload:
     def __init__(self) -> None:
         # By the text of each path, since a `Path` costs more than packing a small file does.
         self._contents: dict[str, str | bytes | None] = {}

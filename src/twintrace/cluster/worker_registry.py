@@ -10,20 +10,20 @@ from typing import Any
 from distributed import Client
 
 from twintrace.cluster.worker_session import Description, describe, enlist, this_machine, vacate
-from twintrace.system.pool import Outfit
+from twintrace.system.pool import WorkerSpec
 
 _LOOK_SECONDS = 1
 # A worker that is frozen, or whose machine is being timed, must not hold up a command. It may join later.
-PATIENCE_SECONDS = 5.0
+TIMEOUT_SECONDS = 5.0
 
 
-class Roster:
-    def __init__(self, client: Client, command: str, outfit: Outfit[Any, Any], tell: Callable[[str], None]) -> None:
+class WorkerRegistry:
+    def __init__(self, client: Client, command: str, spec: WorkerSpec[Any, Any], log: Callable[[str], None]) -> None:
         self._client = client
         self._command = command
-        self._outfit = outfit
-        self._tell = tell
-        self._ours = describe(outfit)
+        self._spec = spec
+        self._log = log
+        self._ours = describe(spec)
         self._threads: dict[str, int] = {}
         self._asked: set[str] = set()
         self._machines: dict[str, str | None] = {}
@@ -35,17 +35,17 @@ class Roster:
     @property
     def width(self) -> int:
         """Workers that have yet to answer count, unless jobs are timed: then each machine counts once."""
-        if self._outfit.is_timed:
+        if self._spec.is_timed:
             return len(self.away()) + 1
         return sum(threads for address, threads in self._threads.items() if self._machines.get(address, True))
 
     def at_home(self) -> list[str]:
         """None for timed jobs, which the command does itself on its own machine, since it holds the locks there."""
-        return [] if self._outfit.is_timed else [each for each, machine in self._fit() if machine == self._ours.machine]
+        return [] if self._spec.is_timed else [each for each, machine in self._fit() if machine == self._ours.machine]
 
     def away(self) -> list[str]:
         fit = [(address, machine) for address, machine in self._fit() if machine != self._ours.machine]
-        if self._outfit.is_timed:
+        if self._spec.is_timed:
             return list({machine: address for address, machine in fit}.values())
         return [address for address, _ in fit]
 
@@ -71,15 +71,19 @@ class Roster:
         return [_in_background(self._enlist, address) for address in new]
 
     def _enlist(self, address: str) -> None:
-        arguments = (self._command, this_machine(), pickle.dumps(self._outfit))
+        arguments = (self._command, this_machine(), pickle.dumps(self._spec))
         try:
             answer: Description | str = self._client.run(enlist, *arguments, workers=[address])[address]
         except Exception as error:
             answer = f"it could not be asked ({error!r})"
-        fault = answer if isinstance(answer, str) else _difference(self._ours.likeness, answer.likeness)
+        fault = (
+            answer
+            if isinstance(answer, str)
+            else _difference(self._ours.environment_fingerprint, answer.environment_fingerprint)
+        )
         self._machines[address] = None if fault or isinstance(answer, str) else answer.machine
         if fault and not self._closed.is_set():
-            self._tell(f"The worker at {address} is left out: {fault}")
+            self._log(f"The worker at {address} is left out: {fault}")
 
     def close(self) -> None:
         """Waits for the workers to clear up, so that nothing runs once the command has ended."""
@@ -107,6 +111,6 @@ def _in_background(ask: Callable[[str], None], address: str) -> threading.Thread
 
 
 def _await_all(threads: list[threading.Thread]) -> None:
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     for thread in threads:
         thread.join(max(0, deadline - time.monotonic()))

@@ -23,12 +23,12 @@ from twintrace.model.errors import InvalidError
 from twintrace.system.archives import unpack
 from twintrace.system.machine_locks import alone, sharing
 from twintrace.system.paths import data_folder
-from twintrace.system.pool import NotHereError, Outfit, Worker
+from twintrace.system.pool import NotHereError, Worker, WorkerSpec
 
 
 class Description(NamedTuple):
     machine: str
-    likeness: dict[str, str]
+    environment_fingerprint: dict[str, str]
 
 
 def this_machine() -> str:
@@ -40,16 +40,16 @@ def this_machine() -> str:
     return " ".join(facts)
 
 
-def describe(outfit: Outfit[Any, Any]) -> Description:
+def describe(spec: WorkerSpec[Any, Any]) -> Description:
     system = {"twintrace": __version__, "system": f"{platform.system()} {platform.machine()}"}
-    return Description(this_machine(), system | outfit.likeness())
+    return Description(this_machine(), system | spec.environment_fingerprint())
 
 
-class _Tenancy:
-    def __init__(self, host: distributed.Worker, command: str, outfit: Outfit[Any, Any], *, is_home: bool) -> None:
+class _WorkerSession:
+    def __init__(self, host: distributed.Worker, command: str, spec: WorkerSpec[Any, Any], *, is_home: bool) -> None:
         self._host = host
         self._command = command
-        self._outfit = outfit
+        self._spec = spec
         self._copies: dict[Path, Path] | None = None if is_home else {}
         # Dask clears this place after a worker that was killed.
         self._folder = Path(tempfile.mkdtemp(prefix="twintrace-", dir=host.local_directory)).resolve()
@@ -58,9 +58,9 @@ class _Tenancy:
         self._closed = False
         self._lock = threading.Lock()
 
-    def perform(self, job: object, parcels: dict[Path, str]) -> object:
-        with (alone if self._outfit.is_timed else sharing)(self._check_open):
-            worker = self._ready_worker(parcels)
+    def perform(self, job: object, archives: dict[Path, str]) -> object:
+        with (alone if self._spec.is_timed else sharing)(self._check_open):
+            worker = self._ready_worker(archives)
             try:
                 return worker(job)
             finally:
@@ -70,22 +70,22 @@ class _Tenancy:
         if self._closed:
             raise NotHereError("the worker has left the command")
 
-    def _ready_worker(self, parcels: dict[Path, str]) -> Worker[Any, Any]:
+    def _ready_worker(self, archives: dict[Path, str]) -> Worker[Any, Any]:
         with self._lock:
             self._check_open()
             if self._copies is not None:
-                self._copies.update({path: self._copy(path, digest) for path, digest in parcels.items()})
+                self._copies.update({path: self._copy(path, digest) for path, digest in archives.items()})
             if self._idle:
                 return self._idle.pop()
-            self._workers.append(self._outfit.worker(self._copies))
+            self._workers.append(self._spec.worker(self._copies))
             return self._workers[-1]
 
     def _copy(self, path: Path, digest: str) -> Path:
         place = self._folder / digest[:16]
         try:
             if not place.exists():
-                parcel = sync(self._host.loop, self._host.scheduler.twintrace_get, command=self._command, digest=digest)
-                unpack(parcel, place / (path.name or "root"))
+                packed = sync(self._host.loop, self._host.scheduler.twintrace_get, command=self._command, digest=digest)
+                unpack(packed, place / (path.name or "root"))
             return next(place.iterdir())
         except OSError as error:
             shutil.rmtree(place, ignore_errors=True)
@@ -99,21 +99,21 @@ class _Tenancy:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-_tenancies: dict[str, _Tenancy] = {}
+_tenancies: dict[str, _WorkerSession] = {}
 
 
-async def enlist(command: str, home: str, outfit: bytes, dask_worker: distributed.Worker) -> Description | str:
+async def enlist(command: str, home: str, spec: bytes, dask_worker: distributed.Worker) -> Description | str:
     """Gives what this worker is like, or why it can do none of the command's jobs."""
-    return await asyncio.to_thread(_enlist, command, home, pickle.loads(outfit), dask_worker)
+    return await asyncio.to_thread(_enlist, command, home, pickle.loads(spec), dask_worker)
 
 
-def _enlist(command: str, home: str, outfit: Outfit[Any, Any], host: distributed.Worker) -> Description | str:
+def _enlist(command: str, home: str, spec: WorkerSpec[Any, Any], host: distributed.Worker) -> Description | str:
     try:
         with sharing():
-            description = describe(outfit)
+            description = describe(spec)
     except InvalidError as error:
         return str(error)
-    _tenancies[command] = _Tenancy(host, command, outfit, is_home=description.machine == home)
+    _tenancies[command] = _WorkerSession(host, command, spec, is_home=description.machine == home)
 
     def outlast() -> None:
         try:
@@ -132,16 +132,16 @@ async def vacate(command: str) -> None:
 
 
 def _vacate(command: str) -> None:
-    if tenancy := _tenancies.get(command):
-        tenancy.close()
+    if session := _tenancies.get(command):
+        session.close()
         _tenancies.pop(command, None)
 
 
 def perform(command: str, task: bytes) -> bytes:
     """Gives the job's result and its error, of which one is None."""
     try:
-        if not (tenancy := _tenancies.get(command)):
+        if not (session := _tenancies.get(command)):
             raise NotHereError("the worker has left the command")
-        return pickle.dumps((tenancy.perform(*pickle.loads(task)), None))
+        return pickle.dumps((session.perform(*pickle.loads(task)), None))
     except Exception as error:
         return pickle.dumps((None, error))

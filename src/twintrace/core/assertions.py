@@ -13,7 +13,7 @@ from twintrace.core.selectors import Index, SelectorError, time_of
 from twintrace.core.statistics import interpolated, tidy
 from twintrace.core.timeline import Event, Time
 
-MOST_LISTED = 100
+MAX_LISTED = 100
 
 Bound = Time
 """JSON has one kind of number, so 1.0 is as good a bound as 1."""
@@ -82,7 +82,7 @@ class Count(BaseAssertion):
             f"at {word} {bound}" for word, bound in (("least", self.min), ("most", self.max)) if bound is not None
         ]
         message = f"observed {actual} of {_quoted(self.events)}; expected {' and '.join(bounds) or 'any number'}"
-        return _Finding(holds, message, {"actual": actual, "matches": matches[:MOST_LISTED]})
+        return _Finding(holds, message, {"actual": actual, "matches": matches[:MAX_LISTED]})
 
 
 class ForbiddenEvent(BaseAssertion):
@@ -91,7 +91,7 @@ class ForbiddenEvent(BaseAssertion):
     def judge(self, index: Index) -> _Finding:
         matches = index.select(self.pattern)
         message = f"observed {len(matches)} of the forbidden event `{self.pattern}`"
-        return _Finding(not matches, message, {"actual": len(matches), "matches": matches[:MOST_LISTED]})
+        return _Finding(not matches, message, {"actual": len(matches), "matches": matches[:MAX_LISTED]})
 
 
 class MaxConcurrent(BaseAssertion):
@@ -113,10 +113,10 @@ class MaxConcurrent(BaseAssertion):
             if ended > closing:
                 running = max(0, running - ended + closing)
         verb = "exceeded" if peak > self.max else "stayed within"
-        events = sorted((event for key in self.track for event in index.select(key)[:MOST_LISTED]), key=time_of)
-        details: dict[str, Any] = {"max_observed": peak, "at_t_ms": peak_time, "events": events[:MOST_LISTED]}
+        events = sorted((event for key in self.track for event in index.select(key)[:MAX_LISTED]), key=time_of)
+        details: dict[str, Any] = {"max_observed": peak, "at_t_ms": peak_time, "events": events[:MAX_LISTED]}
         if peak > self.max and peak_time is not None:
-            details["open_at_peak"] = self._open_at(index, peak_time)[-MOST_LISTED:]
+            details["open_at_peak"] = self._open_at(index, peak_time)[-MAX_LISTED:]
         message = f"max concurrency for `{self.track[0]}` {verb} {self.max}: observed {peak}"
         return _Finding(peak <= self.max, message, details, None if starts else self.track[:1])
 
@@ -156,12 +156,12 @@ class NoOverlap(BaseAssertion):
                 oldest += 1
             own = recent.get(group) or recent.setdefault(group, deque())
             count += place - oldest - len(own)
-            if len(overlaps) < min(count, MOST_LISTED):
+            if len(overlaps) < min(count, MAX_LISTED):
                 others = ((first, name) for name, members in recent.items() if name != group for first in members)
                 overlaps += [
                     {"delta_ms": tidy(event.t_ms - first.t_ms), "first": first, "second": event}
                     | {"first_group": name, "second_group": group}
-                    for first, name in islice(others, MOST_LISTED - len(overlaps))
+                    for first, name in islice(others, MAX_LISTED - len(overlaps))
                 ]
             own.append(event)
         message = f"observed {count} overlaps of {_quoted(self.events)} by `{self.by}` within {self.window_ms}ms"
@@ -183,7 +183,7 @@ class Ordering(BaseAssertion):
         violations = [event for event, wait in zip(events, answers, strict=True) if wait is None or wait > limit]
         within = "" if self.within_ms is None else f" within {self.within_ms}ms"
         message = f"{len(violations)} of {len(events)} `{self.before}` had no `{self.after}` after them{within}"
-        details = {"checked": len(events), "violation_count": len(violations), "violations": violations[:MOST_LISTED]}
+        details = {"checked": len(events), "violation_count": len(violations), "violations": violations[:MAX_LISTED]}
         return _Finding(not violations, message, details, None if events else [self.before])
 
 
@@ -212,7 +212,7 @@ class LatencyBound(BaseAssertion):
             if ordered and bound is not None and actual[p] > bound
         ]
         details: dict[str, Any] = {f"actual_p{percent}_ms": actual.get(percent) for percent in bounds}
-        details |= {"sample_count": len(ordered), "durations_ms": list(map(tidy, durations[:MOST_LISTED]))}
+        details |= {"sample_count": len(ordered), "durations_ms": list(map(tidy, durations[:MAX_LISTED]))}
         outcome = ", ".join(over) or ("within bounds" if unanswered < len(ordered) else "nothing was answered")
         message = f"latency from `{self.start}` to `{self.to}` over {len(ordered)} samples: {outcome}"
         return _Finding(unanswered < len(ordered) and not over, message, details | {"unanswered": unanswered})
@@ -237,7 +237,7 @@ class RequiredSequence(BaseAssertion):
         return _Finding(
             missing is None,
             message,
-            {"matched_count": len(matches), "missing": missing, "matches": matches[:MOST_LISTED]},
+            {"matched_count": len(matches), "missing": missing, "matches": matches[:MAX_LISTED]},
         )
 
     @staticmethod

@@ -52,7 +52,7 @@ class Rules(msgspec.Struct, frozen=True):
     schedule: Schedule | None = None
 
 
-class Measure(msgspec.Struct, frozen=True):
+class MeasureSpec(msgspec.Struct, frozen=True):
     """How the numbers of one name are to be read."""
 
     unit: str = "ms"
@@ -170,9 +170,9 @@ class _TailBets:
 class PairedTest:
     """One measure's pairs. `judged` is always the number of measures that share the 1% of false alarms."""
 
-    def __init__(self, threshold_percent: float, min_delta: float, measure: Measure | None = None) -> None:
+    def __init__(self, threshold_percent: float, min_delta: float, measure: MeasureSpec | None = None) -> None:
         self.pairs: list[tuple[float, float]] = []
-        self.measure = measure or Measure()
+        self.measure = measure or MeasureSpec()
         self._percent = threshold_percent
         self._floor = max(self.measure.resolution, min_delta if self.measure.unit == "ms" else 0)
         self._slower, self._within, self._faster, self._slower_at_all = _Bet(), _Bet(), _Bet(), _Bet()
@@ -285,7 +285,7 @@ def run_pairs(
     *,
     toss: Callable[[], bool],
     clock: Callable[[], float],
-    describe: Callable[[str], Measure] = lambda name: Measure(),
+    describe: Callable[[str], MeasureSpec] = lambda name: MeasureSpec(),
 ) -> list[PairedResult]:
     """Runs pairs until every judged measure is settled, or the rules say to stop.
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
 
-from twintrace.browser.replay import Job, Replay
+from twintrace.browser.replay import Job, ReplayResult
 from twintrace.system.pool import Pool
 
 _SECONDS_BETWEEN_CHECKS = 0.05
@@ -14,7 +14,7 @@ class SearchCancelledError(Exception):
     """The search was asked to stop."""
 
 
-def await_replay(future: Future[Replay], cancelled: Callable[[], bool]) -> Replay:
+def await_replay(future: Future[ReplayResult], cancelled: Callable[[], bool]) -> ReplayResult:
     while not cancelled():
         if future.done():
             return future.result()
@@ -22,13 +22,13 @@ def await_replay(future: Future[Replay], cancelled: Callable[[], bool]) -> Repla
     raise SearchCancelledError
 
 
-class _CancellableFuture(Future[Replay]):
-    def __init__(self, future: Future[Replay], cancelled: Callable[[], bool]) -> None:
+class _CancellableFuture(Future[ReplayResult]):
+    def __init__(self, future: Future[ReplayResult], cancelled: Callable[[], bool]) -> None:
         super().__init__()
         self._future = future
         self._is_search_cancelled = cancelled
 
-    def result(self, timeout: float | None = None) -> Replay:
+    def result(self, timeout: float | None = None) -> ReplayResult:
         return await_replay(self._future, self._is_search_cancelled)
 
     def cancel(self) -> bool:
@@ -39,12 +39,12 @@ class _CancellableFuture(Future[Replay]):
 class CancellablePool:
     """Once `cancelled` says so, asking for the result of any job raises `SearchCancelledError`."""
 
-    pool: Pool[Job, Replay]
+    pool: Pool[Job, ReplayResult]
     cancelled: Callable[[], bool]
 
     @property
     def width(self) -> int:
         return self.pool.width
 
-    def submit(self, job: Job) -> Future[Replay]:
+    def submit(self, job: Job) -> Future[ReplayResult]:
         return _CancellableFuture(self.pool.submit(job), self.cancelled)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from twintrace.browser.replay import Replay
+from twintrace.browser.replay import ReplayResult
 from twintrace.explore.lead_up import cut_after
 from twintrace.explore.session import SessionJob
 from twintrace.explore.suspects import Tally, read_trial
@@ -11,13 +11,13 @@ from twintrace.model.exploration import Standing
 from twintrace.model.results import Judgement, Violation
 from twintrace.model.runs import Reduction
 from twintrace.model.scenario import Scenario
-from twintrace.scenarios.runner import Stage
+from twintrace.scenarios.runner import ReplayRunner
 
 
-class Evidence(NamedTuple):
+class ObservedViolation(NamedTuple):
     """A violation, and the replay of the candidate that showed it. If that was a session, `job` made it."""
 
-    replay: Replay
+    replay: ReplayResult
     judgement: Judgement
     violation: Violation
     touch: bool = False
@@ -38,7 +38,7 @@ class Evidence(NamedTuple):
 
 
 class Found(NamedTuple):
-    evidence: Evidence
+    evidence: ObservedViolation
     scenario: Scenario
     standing: Standing
     remark: str = ""
@@ -49,22 +49,22 @@ class Found(NamedTuple):
 class Suspect:
     """A violation that replays did not bring back every time."""
 
-    evidence: Evidence
+    evidence: ObservedViolation
     tally: Tally
     tries: int = 0
     has_recurred: bool = False
     can_be_replayed: bool = True
 
-    def try_on_both(self, stage: Stage) -> None:
+    def try_on_both(self, runner: ReplayRunner) -> None:
         """Replays the scenario. If a server's data has moved on, each build is explored as that session was."""
         evidence, check = self.evidence, self.evidence.violation.requirement
         if self.can_be_replayed or not evidence.job:
-            futures = {side: stage.start(side, evidence.scenario, only=check) for side in stage.sites}
+            futures = {side: runner.start(side, evidence.scenario, only=check) for side in runner.sites}
         else:
             # The same choices are likeliest to lead there again, unless they need data that has gone.
             seed = f"{evidence.job.seed} {self.tally.trials}" if self.tally.trials % 2 else evidence.job.seed
             job = replace(evidence.job, seed=seed, path=(), cleared=frozenset(), only=check)
-            futures = {side: stage.pool.submit(replace(job, site=site)) for side, site in stage.sites.items()}
+            futures = {side: runner.pool.submit(replace(job, site=site)) for side, site in runner.sites.items()}
         replays = {side: future.result() for side, future in futures.items()}
         if any(replay.recording.invalid for replay in replays.values()):
             self.can_be_replayed = False

@@ -34,11 +34,11 @@ from twintrace.scenarios.folders import (
     write_report,
 )
 from twintrace.scenarios.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
-from twintrace.scenarios.runner import Played, Stage
+from twintrace.scenarios.runner import JudgedCase, ReplayRunner
 from twintrace.scenarios.save import save_run
-from twintrace.scenarios.setup import allowlist_for, as_run, staged
+from twintrace.scenarios.setup import allowlist_for, as_run, open_runner
 from twintrace.store.run_folder import REDUCED_SCENARIO, REDUCTION, RunFolder
-from twintrace.store.run_record import command_line, recorded
+from twintrace.store.run_record import command_line, record_run
 from twintrace.system.files import read_json, write_atomically
 
 DEFAULT_SECONDS = 30
@@ -79,17 +79,17 @@ def explore(
     result = Exploration(schema="twintrace.exploration/1", seed=seed, command=command_line())
     result.notes += notes_of(builds)
     result.builds = {side: build.ref for side, build in builds.items()}
-    with RunFolder(out).locked(create=True), recorded("explore", out=str(out.absolute())) as record:
+    with RunFolder(out).locked(create=True), record_run("explore", out=str(out.absolute())) as record:
         check_page(out / INDEX)
         earlier = _earlier_findings(out)
-        with staged(builds, "controlled", allowlist_for(start, builds, None), access, patterns) as stage:
+        with open_runner(builds, "controlled", allowlist_for(start, builds, None), access, patterns) as runner:
 
-            def keep(found: Found, cancellable: Stage) -> None:
+            def keep(found: Found, cancellable: ReplayRunner) -> None:
                 result.findings.append(_save(found, cancellable, builds, access, out, result))
                 _publish(out, result, earlier)
 
             record.progress = lambda: f"{result.effort}, {len(result.findings)} found"
-            search = Search(stage, start, result, cancelled, keep, lambda: on_progress(result))
+            search = Search(runner, start, result, cancelled, keep, lambda: on_progress(result))
             search.run(Bounds(DEFAULT_SECONDS if seconds is None and sessions is None else seconds, sessions), given)
         result.verdict, result.sentence = conclude(result, search.stopped_by)
         if search.stopped_by and result.exit_code == 1:
@@ -132,21 +132,21 @@ def _publish(out: Path, result: Exploration, earlier: list[RunFolder]) -> None:
 
 
 def _save(
-    found: Found, stage: Stage, builds: dict[Side, Build], access: Access, out: Path, result: Exploration
+    found: Found, runner: ReplayRunner, builds: dict[Side, Build], access: Access, out: Path, result: Exploration
 ) -> Finding:
     """Each finding is a run folder of its own."""
     violation = found.evidence.violation
     check, fingerprint = violation.requirement, violation.fingerprint
     name = f"{len(result.findings) + 1}-{check}"
     scenario = replace(found.scenario, id=name)
-    played = _film(scenario, fingerprint, stage) if found.reduction else None
+    played = _film(scenario, fingerprint, runner) if found.reduction else None
     if not played:
         played, builds = _as_seen(found, name), {"candidate": builds["candidate"]}
     violation = played.case.comparison.judgements["candidate"].violation(fingerprint) or violation
     path = out.absolute() / FINDINGS / name / REDUCED_SCENARIO
     with RunFolder(path.parent).locked(create=True) as folder:
         folder.check_usable()
-        save_run(folder, played, stage, builds, path, access.words())
+        save_run(folder, played, runner, builds, path, access.to_argv())
         folder.write({REDUCED_SCENARIO: encode(scenario)})
         if found.reduction:
             folder.write({REDUCTION: encode(found.reduction)})
@@ -164,10 +164,10 @@ def _save(
     )
 
 
-def _film(scenario: Scenario, fingerprint: str, stage: Stage) -> Played | None:
+def _film(scenario: Scenario, fingerprint: str, runner: ReplayRunner) -> JudgedCase | None:
     """A run of a reduced scenario, unless the search is cut short or this one replay fails to show the fault."""
     try:
-        played = stage.play(scenario, screenshots=True, about=fingerprint)
+        played = runner.play(scenario, screenshots=True, about=fingerprint)
     except SearchCancelledError:
         return None
     comparison = played.case.comparison
@@ -176,7 +176,7 @@ def _film(scenario: Scenario, fingerprint: str, stage: Stage) -> Played | None:
     )
 
 
-def _as_seen(found: Found, name: str) -> Played:
+def _as_seen(found: Found, name: str) -> JudgedCase:
     """The very replay that showed a finding, as a run of the candidate alone that is about nothing else."""
     replay, violation = found.evidence.replay, found.evidence.violation
     scenario = replace(replay.scenario, id=name)
@@ -186,7 +186,7 @@ def _as_seen(found: Found, name: str) -> Played:
     comparison = compare(scenario, {"candidate": judgement})
     comparison.notes.append(f"This is the recording of the visit that showed it. {found.remark}".rstrip())
     case = Case(scenario=scenario, recordings={"candidate": replay.recording}, comparison=comparison)
-    return Played(case, {}, replay.browser)
+    return JudgedCase(case, {}, replay.browser)
 
 
 def accept(folder: Path, path: Path = DEFAULT_ACCEPTED) -> list[Acceptance]:

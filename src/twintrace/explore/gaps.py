@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from twintrace.browser.destructive import DESTRUCTIVE_CONTROL
 from twintrace.core.words import counted, listed
-from twintrace.explore.session import Seen
+from twintrace.explore.session import VisitedState
 from twintrace.judge.obstacles import explain_untested
 from twintrace.model.results import Judgement, Recording
 from twintrace.model.scenario import Scenario
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 _RECORDINGS_KEPT = 8
 
 
@@ -44,7 +44,7 @@ class Gaps:
         for result in judgement.stated:
             self._is_exercised[result.kind] = self._is_exercised.get(result.kind) or result.status in ("held", "broken")
 
-    def add_looks(self, looks: Iterable[Seen]) -> None:
+    def add_looks(self, looks: Iterable[VisitedState]) -> None:
         avoided = (each for seen in looks for each in seen.look.avoided)
         self._left_alone |= {each.called: None for each in avoided if each.pattern == DESTRUCTIVE_CONTROL}
 
@@ -66,8 +66,8 @@ class Gaps:
         ]
         if self._left_alone:
             names = list(self._left_alone)
-            if len(names) > _MOST_NAMED:
-                names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} more"]
+            if len(names) > _MAX_NAMED:
+                names[_MAX_NAMED:] = [f"{len(names) - _MAX_NAMED} more"]
             notes.append(
                 f"Left alone, as destructive on a server that twintrace did not start: {listed(names)}. "
                 "--allow-writes permits that."

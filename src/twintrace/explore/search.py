@@ -13,10 +13,10 @@ from random import Random
 
 from msgspec import structs
 
-from twintrace.browser.replay import Replay
+from twintrace.browser.replay import ReplayResult
 from twintrace.explore.cancellation import CancellablePool, SearchCancelledError, await_replay
 from twintrace.explore.divergence import ControlComparer
-from twintrace.explore.evidence import Evidence, Found
+from twintrace.explore.evidence import Found, ObservedViolation
 from twintrace.explore.gaps import Gaps
 from twintrace.explore.session import Session, SessionJob, time_of_last_new_control
 from twintrace.explore.triage import Triage
@@ -28,12 +28,12 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.exploration import Exploration
 from twintrace.model.results import Judgement
 from twintrace.model.scenario import Scenario
-from twintrace.scenarios.runner import Stage
+from twintrace.scenarios.runner import ReplayRunner
 
-MOST_FINDINGS = 25
+MAX_FINDINGS = 25
 _WINDOW = 8
 _SESSIONS_PER_PLACE = 32
-_LONGEST_PATH = 12
+_MAX_PATH_LENGTH = 12
 _SHARE_OF_RACES = 0.4
 _SHARE_FROM_A_PATH = 0.35
 _EARLY_SESSION_EVERY = 4
@@ -51,30 +51,30 @@ class Bounds:
 class Search:
     def __init__(
         self,
-        stage: Stage,
+        runner: ReplayRunner,
         start: Scenario,
         result: Exploration,
         cancelled: Callable[[], bool],
-        on_finding: Callable[[Found, Stage], None],
+        on_finding: Callable[[Found, ReplayRunner], None],
         on_progress: Callable[[], None],
     ) -> None:
         """It keeps `result` up to date, apart from its findings, which are for `on_finding` to add.
 
-        That is given a stage on which every wait raises `SearchCancelledError` once the search is cancelled.
+        That is given a runner on which every wait raises `SearchCancelledError` once the search is cancelled.
         """
-        self._pool = stage.pool
-        self._stage = replace(stage, pool=CancellablePool(stage.pool, cancelled))
+        self._pool = runner.pool
+        self._runner = replace(runner, pool=CancellablePool(runner.pool, cancelled))
         self._start = start
         self._result = result
         self._cancelled = cancelled
         self._on_finding = on_finding
         self._on_progress = on_progress
         self._random = Random(result.seed)
-        self._triage = Triage(self._stage, cancelled, result.already_present)
-        self._comparer = ControlComparer(self._stage, start)
+        self._triage = Triage(self._runner, cancelled, result.already_present)
+        self._comparer = ControlComparer(self._runner, start)
         self._gaps = Gaps(start)
-        self._pending: deque[tuple[SessionJob, Future[Replay]]] = deque()
-        self._unexamined: list[Evidence] = []
+        self._pending: deque[tuple[SessionJob, Future[ReplayResult]]] = deque()
+        self._unexamined: list[ObservedViolation] = []
         self._tried: Counter[str] = Counter()
         self._topics: Counter[str] = Counter()
         self._visits: Counter[str] = Counter()
@@ -103,17 +103,17 @@ class Search:
         result.divergences += [*self._comparer.differences.values(), *self._triage.divergences]
         result.notes += [*self._triage.notes, *self._gaps.notes()]
         if self._is_full:
-            result.notes.append(f"The search stopped at {MOST_FINDINGS} findings.")
+            result.notes.append(f"The search stopped at {MAX_FINDINGS} findings.")
 
     @property
     def _is_full(self) -> bool:
-        return len(self._result.findings) >= MOST_FINDINGS
+        return len(self._result.findings) >= MAX_FINDINGS
 
     def _judge_given(self, given: Scenario) -> None:
-        started = {side: self._stage.start(side, given) for side in self._stage.sites}
+        started = {side: self._runner.start(side, given) for side in self._runner.sites}
         replays = {side: future.result() for side, future in started.items()}
         judgements = {side: judge(given, replay.recording) for side, replay in replays.items()}
-        comparison = compare(given, judgements, self._stage.accepted)
+        comparison = compare(given, judgements, self._runner.accepted)
         if comparison.verdict == "diverged":
             self._result.divergences.append(comparison.sentence)
         self._gaps.add(judgements["candidate"], replays["candidate"].recording)
@@ -124,8 +124,8 @@ class Search:
         """Learns when both builds have rendered their controls, and that there is something to explore."""
         start = structs.replace(self._start, requirements=[])
         started = {
-            side: self._stage.pool.submit(SessionJob(start, site, "", only_look=True, watches_load=True))
-            for side, site in self._stage.sites.items()
+            side: self._runner.pool.submit(SessionJob(start, site, "", only_look=True, watches_load=True))
+            for side, site in self._runner.sites.items()
         }
         visits = {side: _as_session(future.result()) for side, future in started.items()}
         self._ready_ms = self._comparer.ready_ms = max(time_of_last_new_control(each.seen) for each in visits.values())
@@ -146,7 +146,7 @@ class Search:
     def _examine_empty_page(self) -> None:
         """An error may be what kept the page from rendering. A scenario needs an action, so it gets an idle one."""
         actions = self._start.actions or [Press(at=0, key="Shift")]
-        replay = self._stage.start("candidate", structs.replace(self._start, actions=actions)).result()
+        replay = self._runner.start("candidate", structs.replace(self._start, actions=actions)).result()
         self._unexamined += _evidence_in(replay, judge(replay.scenario, replay.recording))
         self._follow_up()
         reason = "the page has nothing to act on: no control is visible and enabled"
@@ -196,7 +196,7 @@ class Search:
         races = self._makes_requests and not self._start.actions and self._random.random() < _SHARE_OF_RACES
         is_early = not path and (number + 1) % _EARLY_SESSION_EVERY == 0
         ready_ms = min(self._first_control_ms, self._ready_ms) if is_early else self._ready_ms
-        site = self._stage.sites["candidate"]
+        site = self._runner.sites["candidate"]
         return SessionJob(self._start, site, seed, path, dict(self._tried), cleared, races=races, ready_ms=ready_ms)
 
     def _count(self, session: Session, job: SessionJob) -> None:
@@ -227,7 +227,7 @@ class Search:
             self._visits[state] += 1
             # A finger in a path would need the session's cancel to come with it.
             has_drag = any(action.type == "pointerDown" for action in seen.path)
-            if not has_drag and len(seen.path) <= min(_LONGEST_PATH, len(self._paths.get(state, seen.path))):
+            if not has_drag and len(seen.path) <= min(_MAX_PATH_LENGTH, len(self._paths.get(state, seen.path))):
                 self._paths[state] = seen.path
             if not has_drag and not self.stopped_by:
                 self._comparer.consider(seen)
@@ -252,7 +252,7 @@ class Search:
 
     def _keep(self, found: Found) -> None:
         if not self._is_full:
-            self._on_finding(found, self._stage)
+            self._on_finding(found, self._runner)
 
     def _keep_what_was_seen(self) -> None:
         """Ends a search that was cut short. Each violation that it had not yet explained is saved as it was seen."""
@@ -269,16 +269,16 @@ class Search:
         self.stopped_by = self.stopped_by or f"The search was cut short after {self._result.effort}."
 
 
-def _as_session(replay: Replay) -> Session:
+def _as_session(replay: ReplayResult) -> Session:
     assert isinstance(replay, Session)
     return replay
 
 
-def _evidence_in(replay: Replay, judgement: Judgement, job: SessionJob | None = None) -> list[Evidence]:
+def _evidence_in(replay: ReplayResult, judgement: Judgement, job: SessionJob | None = None) -> list[ObservedViolation]:
     touch = replay.touch if isinstance(replay, Session) else replay.scenario.uses_touch
     violations = judgement.violations + judgement.advisories if replay.scenario.actions else []
     # What follows a refused write or a blocked script is our own doing.
     if judgement.invalid and judgement.invalid.whole_run:
         stop = judgement.invalid.action_index
         violations = [each for each in violations if stop is not None and each.actions_done <= stop]
-    return [Evidence(replay, judgement, violation, touch, job) for violation in violations]
+    return [ObservedViolation(replay, judgement, violation, touch, job) for violation in violations]

@@ -8,23 +8,23 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from twintrace.browser.page_session import Playback, Site
-from twintrace.browser.replay import Engines, Replay, examined
+from twintrace.browser.page_session import PageSession, ServedBuild
+from twintrace.browser.replay import Engines, ReplayResult, run_controls
 from twintrace.explore.lead_up import corner_of
 from twintrace.explore.policy import Move, Policy
 from twintrace.judge.checks import enabled_checks
 from twintrace.model import actions
 from twintrace.model import agent as commands
 from twintrace.model.actions import Action
-from twintrace.model.results import Recording, Variation
+from twintrace.model.results import ControlSpec, Recording
 from twintrace.model.scenario import Scenario
 from twintrace.model.setting import Network
 from twintrace.model.survey import Control, Look, Position
 from twintrace.model.targets import Target, TargetPoint, ViewportPoint
 
-_MOST_MOVES = 14
+_MAX_MOVES = 14
 _GRAIN_MS = 50
-_LONGEST_AIM_MS = 1000
+_MAX_AIM_MS = 1000
 _LOOKS_AFTER_LOAD_MS = (250, 500, 1000, 1500, 2000, 3000, 5000)
 _LOOKS_AT_AN_EMPTY_PAGE_MS = (7500, 10_000)
 _WAIT_AFTER_NAVIGATION_MS = 1500
@@ -33,7 +33,7 @@ _TEXTS = ("a", "a", "b", "e", "p", "ap", "1", "hello")
 _SIZES = ((360, 640), (900, 360), (600, 480), (1280, 800))
 
 
-class Seen(NamedTuple):
+class VisitedState(NamedTuple):
     """A settled page, and the calm actions that led to it."""
 
     path: tuple[Action, ...]
@@ -42,8 +42,8 @@ class Seen(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Session(Replay):
-    seen: tuple[Seen, ...] = ()
+class Session(ReplayResult):
+    seen: tuple[VisitedState, ...] = ()
     moves: tuple[str, ...] = ()
     touch: bool = False
 
@@ -52,7 +52,7 @@ class Session(Replay):
 class SessionJob:
     start: Scenario
     """Its actions, if it has any, come first in every session."""
-    site: Site
+    site: ServedBuild
     seed: str
     path: tuple[Action, ...] = ()
     tried: Mapping[str, int] = field(default_factory=dict)
@@ -78,14 +78,12 @@ class SessionJob:
         network = structs.replace(self.start.network or Network(), order="reversed")
         start = structs.replace(self.start, network=network) if self.races else self.start
         site, engine = replace(self.site, options=options), engines(start)
-        with Playback(engine, site, start) as playback:
-            walker = _Walker(
-                playback, random, Policy(random, self.tried, touch=touch), self.start, touch and not cancels
-            )
-            playback.open()
-            playback.play()
+        with PageSession(engine, site, start) as page:
+            walker = _Walker(page, random, Policy(random, self.tried, touch=touch), self.start, touch and not cancels)
+            page.open()
+            page.play()
             if self.ready_ms:
-                playback.advance(self.ready_ms)
+                page.advance(self.ready_ms)
             walker.follow(self.path, patiently=self.only_look or self.races)
             if self.watches_load:
                 walker.watch_load()
@@ -96,16 +94,16 @@ class SessionJob:
             else:
                 walker.walk()
             if not self.only_look:
-                playback.finish()
-        scenario = structs.replace(start, actions=playback.actions[: walker.main_actions or None])
+                page.finish()
+        scenario = structs.replace(start, actions=page.actions[: walker.main_actions or None])
         checks = frozenset() if self.only_look else enabled_checks(scenario)
         if self.only:
             checks &= {self.only}
-        replay = examined(engines, engine, site, scenario, playback, checks, self._is_wanted)
+        replay = run_controls(engines, engine, site, scenario, page, checks, self._is_wanted)
         moves = tuple(move.name for move in walker.policy.moves)
         return Session(**vars(replay), seen=tuple(walker.seen), moves=moves, touch=touch)
 
-    def _is_wanted(self, variation: Variation, recording: Recording) -> bool:
+    def _is_wanted(self, variation: ControlSpec, recording: Recording) -> bool:
         """There will be other sessions, so one need not follow up everything, nor what others have."""
         done = sum(companion.variation.purpose == "repeat" for companion in recording.companions)
         is_cleared = bool(variation.topics) and all(
@@ -114,7 +112,7 @@ class SessionJob:
         return not is_cleared and not (done and variation.purpose == "repeat")
 
 
-def time_of_last_new_control(looks: Sequence[Seen]) -> float:
+def time_of_last_new_control(looks: Sequence[VisitedState]) -> float:
     """When a page that was watched as it loaded had shown all its controls. It is 0 if they were there at once."""
     known = {control.key for control in looks[0].look.controls} if looks else set()
     latest: float = 0
@@ -127,12 +125,12 @@ def time_of_last_new_control(looks: Sequence[Seen]) -> float:
 
 
 class _Walker:
-    def __init__(self, playback: Playback, random: Random, policy: Policy, start: Scenario, owes_cancel: bool) -> None:
+    def __init__(self, page: PageSession, random: Random, policy: Policy, start: Scenario, owes_cancel: bool) -> None:
         """A scenario's pointer is a finger only if it has a cancel, so a session that uses one `owes_cancel`."""
-        self.seen: list[Seen] = []
+        self.seen: list[VisitedState] = []
         self.policy = policy
         self.main_actions = 0
-        self._playback = playback
+        self._page = page
         self._random = random
         self._start = start
         self._owes_cancel = owes_cancel
@@ -143,32 +141,32 @@ class _Walker:
     def follow(self, path: tuple[Action, ...], *, patiently: bool) -> None:
         for action in path:
             if patiently:
-                self._playback.rest()
-            self._do(action, action.at - self._playback.now)
+                self._page.rest()
+            self._do(action, action.at - self._page.now)
 
     def walk(self) -> None:
         """Calm moves, then in most sessions a burst of hurried ones. Pace is judged by the end, so that comes soon."""
         random = self._random
         burst = random.choice((0, 0, 1, 1, 1, 2, 2, 3))
-        calm = random.randint(1, 7) if burst else _MOST_MOVES
-        for number in range(_MOST_MOVES):
+        calm = random.randint(1, 7) if burst else _MAX_MOVES
+        for number in range(_MAX_MOVES):
             look = self._look_in_flight() if number >= calm and burst else None
             if self._has_hurried and not look and random.random() < 0.75:
                 break
             burst -= bool(look)
             self._has_hurried |= bool(look)
             seen = look or self.look_calmly()
-            if not seen.controls and not self._playback.actions:
+            if not seen.controls and not self._page.actions:
                 return
             self._make(self.policy.choose(seen, hurried=bool(look)), seen)
         if self._owes_cancel:
-            self._do(actions.PointerDown(at=0, point=corner_of(self._size[1])), _LONGEST_AIM_MS)
+            self._do(actions.PointerDown(at=0, point=corner_of(self._size[1])), _MAX_AIM_MS)
             self._do(actions.PointerCancel(at=0))
-        self.main_actions = len(self._playback.actions)
+        self.main_actions = len(self._page.actions)
 
     def race(self) -> None:
         """Calm moves until one makes a request, and then more while that is still unanswered."""
-        for _ in range(_MOST_MOVES):
+        for _ in range(_MAX_MOVES):
             seen = self.look_calmly()
             self._make(self.policy.choose(seen, hurried=False), seen)
             if self._has_asked() and self._random.random() < 0.75:
@@ -176,15 +174,15 @@ class _Walker:
                     seen = self._look()
                     self._make(self.policy.choose(seen, hurried=True), seen)
                 break
-        self.main_actions = len(self._playback.actions)
+        self.main_actions = len(self._page.actions)
 
     def _has_asked(self) -> bool:
         """Waits out a debounce, if there is one."""
-        playback = self._playback
-        for _ in range(_LONGEST_AIM_MS // (2 * _GRAIN_MS)):
-            playback.advance(playback.now + 2 * _GRAIN_MS)
-            is_busy = playback.agent.flush(commands.Sense()).in_flight_ms
-            keys = (event.key for event in reversed(playback.agent.timeline))
+        page = self._page
+        for _ in range(_MAX_AIM_MS // (2 * _GRAIN_MS)):
+            page.advance(page.now + 2 * _GRAIN_MS)
+            is_busy = page.agent.flush(commands.Sense()).in_flight_ms
+            keys = (event.key for event in reversed(page.agent.timeline))
             if (
                 has_asked := next(key for key in keys if key in ("network.sent", "action.start")) == "network.sent"
             ) or not is_busy:
@@ -192,56 +190,56 @@ class _Walker:
         return False
 
     def _look(self) -> Look:
-        look = self._playback.agent.flush(commands.LookAround()).look
+        look = self._page.agent.flush(commands.LookAround()).look
         assert look
         return look
 
     def look_calmly(self) -> Look:
-        playback = self._playback
-        if playback.actions:
-            playback.rest()
+        page = self._page
+        if page.actions:
+            page.rest()
             if self._has_navigated():
-                playback.advance(playback.now + _WAIT_AFTER_NAVIGATION_MS)
-            playback.advance((playback.now // _GRAIN_MS + 2) * _GRAIN_MS)
+                page.advance(page.now + _WAIT_AFTER_NAVIGATION_MS)
+            page.advance((page.now // _GRAIN_MS + 2) * _GRAIN_MS)
         look = self._look()
         if not self._has_hurried:
-            self.seen.append(Seen(tuple(playback.actions[len(self._start.actions) :]), look, playback.now))
+            self.seen.append(VisitedState(tuple(page.actions[len(self._start.actions) :]), look, page.now))
         return look
 
     def _has_navigated(self) -> bool:
-        keys = (event.key for event in reversed(self._playback.agent.timeline))
+        keys = (event.key for event in reversed(self._page.agent.timeline))
         return next((key for key in keys if key in ("page.loaded", "action.start")), None) == "page.loaded"
 
     def watch_load(self) -> None:
         """Looks at a page that is left alone, and for longer if it has no control yet."""
         self.look_calmly()
-        began = self._playback.now
+        began = self._page.now
         for delay in (*_LOOKS_AFTER_LOAD_MS, *_LOOKS_AT_AN_EMPTY_PAGE_MS):
             if delay in _LOOKS_AT_AN_EMPTY_PAGE_MS and self.seen[-1].look.controls:
                 break
-            self._playback.advance(began + delay)
-            self.seen.append(Seen((), self._look(), self._playback.now))
+            self._page.advance(began + delay)
+            self.seen.append(VisitedState((), self._look(), self._page.now))
 
     def _look_in_flight(self) -> Look | None:
         """Goes to some moment before the page would settle. Early moments are as likely as late ones in proportion."""
-        left = min(self._playback.agent.flush(commands.Sense()).in_flight_ms, _LONGEST_AIM_MS)
+        left = min(self._page.agent.flush(commands.Sense()).in_flight_ms, _MAX_AIM_MS)
         if left < 20:
             return None
         share = self._random.random()
         delay = 10 * (left / 10) ** share if self._random.random() < 0.4 else left * share
-        self._playback.advance(self._playback.now + max(10, math.floor(delay / 10) * 10))
+        self._page.advance(self._page.now + max(10, math.floor(delay / 10) * 10))
         return self._look()
 
     def _do(self, action: Action, after_ms: float = 0) -> None:
-        at = round(self._playback.now + max(0, after_ms))
-        self._playback.act(structs.replace(action, at=at), at)
+        at = round(self._page.now + max(0, after_ms))
+        self._page.act(structs.replace(action, at=at), at)
         if isinstance(action, actions.Resize):
             self._size = (action.width, action.height)
 
     def _make(self, move: Move, look: Look) -> None:
         random, blank = self._random, ViewportPoint(x=look.blank.x, y=look.blank.y)
         if move.control:
-            target = self._playback.agent.flush(commands.Identify(node=move.control.node)).target
+            target = self._page.agent.flush(commands.Identify(node=move.control.node)).target
             assert target
             self._use(move, move.control, target)
         elif move.kind == "key":
@@ -299,5 +297,5 @@ class _Walker:
         self._do(actions.PointerCancel(at=0) if cancels else actions.PointerUp(at=0), 200)
         self._owes_cancel = False
         if random.random() < 0.8:
-            self._playback.rest()
+            self._page.rest()
             self._do(actions.Hover(at=0, point=somewhere_near()), 2 * _GRAIN_MS)

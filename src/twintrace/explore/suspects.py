@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from twintrace.judge.checks.context import Trail
+from twintrace.judge.checks.context import CheckContext
 from twintrace.judge.requirements import judge
 from twintrace.model.results import Recording, Violation
 from twintrace.model.scenario import Scenario
@@ -63,11 +63,11 @@ def symptom_of(violation: Violation, recording: Recording) -> Symptom:
 
 
 def read_trial(scenario: Scenario, recording: Recording) -> Trial:
-    judgement, trail = judge(scenario, recording), Trail.of(scenario, recording)
+    judgement, context = judge(scenario, recording), CheckContext.of(scenario, recording)
     symptoms = [symptom_of(each, recording) for each in judgement.violations + judgement.advisories]
-    used = {_sort_of(act.landed) for act in trail.acts}
-    seen = {_sort_of(each) for stop in trail.stops for each in [*stop.page.layers, *stop.page.disclosures]}
-    return Trial(symptoms, used | seen | {""} if trail.acts else set())
+    used = {_sort_of(act.landed) for act in context.acts}
+    seen = {_sort_of(each) for stop in context.stops for each in [*stop.page.layers, *stop.page.disclosures]}
+    return Trial(symptoms, used | seen | {""} if context.acts else set())
 
 
 @dataclass

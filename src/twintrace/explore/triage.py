@@ -6,11 +6,11 @@ from itertools import accumulate, pairwise
 
 from msgspec import structs
 
-from twintrace.browser.replay import Replay
+from twintrace.browser.replay import ReplayResult
 from twintrace.core.words import counted
-from twintrace.explore.evidence import Evidence, Found, Suspect
+from twintrace.explore.evidence import Found, ObservedViolation, Suspect
 from twintrace.explore.suspects import Tally, nature_of, symptom_of
-from twintrace.judge.checks.context import LOADING, NO_CONTROL, Trail
+from twintrace.judge.checks.context import LOADING, NO_CONTROL, CheckContext
 from twintrace.judge.novelty import Novelty, classify, find_acceptance
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import note_doubtful
@@ -19,26 +19,26 @@ from twintrace.model.results import Judgement
 from twintrace.model.runs import Budget, Reduction
 from twintrace.model.scenario import Scenario
 from twintrace.scenarios.reducer import Reducer
-from twintrace.scenarios.runner import Stage
+from twintrace.scenarios.runner import ReplayRunner
 
 _BUDGET = Budget(max_attempts=60, max_seconds=30, confirm_runs=2, reproduction_runs=3)
-_MOST_TRIES = 3
-_MOST_LOOKS_AT_AN_OLD_SYMPTOM = 10
-_MOST_SECOND_LOOKS_AT_AN_OLD_ERROR = 3
+_MAX_TRIES = 3
+_MAX_LOOKS_AT_AN_OLD_SYMPTOM = 10
+_MAX_SECOND_LOOKS_AT_AN_OLD_ERROR = 3
 """For all the controls that set it off together. Real apps log old errors at every turn."""
 _OTHER_PACES = (0.25, 0.5, 0.75, 1.5, 2, 4)
-_MOST_TRIALS_OF_A_SUSPECT = 30
+_MAX_TRIALS_OF_A_SUSPECT = 30
 """Enough to settle, nine times in ten, a fault that shows in one replay of three."""
-_MOST_TRIALS = 90
+_MAX_TRIALS = 90
 _BOTH_BREAK_IT = "The baseline breaks this too."
 
 
 class Triage:
-    def __init__(self, stage: Stage, cancelled: Callable[[], bool], already_present: list[Sighting]) -> None:
+    def __init__(self, runner: ReplayRunner, cancelled: Callable[[], bool], already_present: list[Sighting]) -> None:
         """It keeps `already_present` up to date."""
         self.divergences: list[str] = []
         self.notes: list[str] = []
-        self._stage = stage
+        self._runner = runner
         self._cancelled = cancelled
         self._already_present = already_present
         self._suspects: list[Suspect] = []
@@ -49,19 +49,19 @@ class Triage:
         self._faults: list[tuple[str, frozenset[str]]] = []
         self._baselines: dict[tuple[str, str], Judgement] = {}
 
-    def is_news(self, evidence: Evidence) -> bool:
+    def is_news(self, evidence: ObservedViolation) -> bool:
         """Whether a violation is worth a replay. That needs none."""
         violation, key = evidence.violation, evidence.key
-        if self._is_explained(evidence) or self._tries[key] >= _MOST_TRIES:
+        if self._is_explained(evidence) or self._tries[key] >= _MAX_TRIES:
             return False
         if key in self._old and violation.requirement == "no-errors":
-            return self._second_looks[_fault(evidence)[0]] < _MOST_SECOND_LOOKS_AT_AN_OLD_ERROR
+            return self._second_looks[_fault(evidence)[0]] < _MAX_SECOND_LOOKS_AT_AN_OLD_ERROR
         if suspect := self._suspect_like(evidence):
             suspect.tally.note_variant(symptom_of(violation, evidence.replay.recording))
-            return suspect.tries < _MOST_TRIES
+            return suspect.tries < _MAX_TRIES
         return True
 
-    def set_aside_old_errors(self, news: list[Evidence]) -> list[Evidence]:
+    def set_aside_old_errors(self, news: list[ObservedViolation]) -> list[ObservedViolation]:
         """Gives what is left of one session's violations after a single replay of the baseline for all its errors."""
         self._baselines.clear()
         errors = [each for each in news if each.violation.requirement == "no-errors" and each.violation.built_in]
@@ -77,7 +77,7 @@ class Triage:
                 old.append(each.violation)
         return [each for each in news if each.violation not in old]
 
-    def investigate(self, evidence: Evidence) -> Found | None:
+    def investigate(self, evidence: ObservedViolation) -> Found | None:
         """Tries a violation on the baseline, reduces it, and tries what is left on the baseline again.
 
         One that cannot be reduced, since it does not come back every time, becomes a suspect for `settle_suspects`.
@@ -92,7 +92,7 @@ class Triage:
         is_loose = violation.requirement == "pace-independent" and not self._tries[evidence.key]
         sought = nature_of(violation) if is_loose else fingerprint
         regression = baseline is not None and novelty is Novelty.NEW
-        reduction, reduced = Reducer(self._stage, scenario, sought, regression, _BUDGET, self._cancelled).reduce([])
+        reduction, reduced = Reducer(self._runner, scenario, sought, regression, _BUDGET, self._cancelled).reduce([])
         shown = (
             self._show(reduced, violation.requirement, sought) if reduced and reduction.status == "reduced" else None
         )
@@ -105,13 +105,13 @@ class Triage:
         reduction.fingerprint = shown.violation.fingerprint
         return self._judge_reduced(shown, reduction)
 
-    def _show(self, scenario: Scenario, check: str, fingerprint: str) -> Evidence | None:
-        replay = self._stage.start("candidate", scenario, only=check).result()
+    def _show(self, scenario: Scenario, check: str, fingerprint: str) -> ObservedViolation | None:
+        replay = self._runner.start("candidate", scenario, only=check).result()
         judgement = judge(scenario, replay.recording)
         violation = judgement.violation(fingerprint)
-        return Evidence(replay, judgement, violation) if violation else None
+        return ObservedViolation(replay, judgement, violation) if violation else None
 
-    def _judge_reduced(self, evidence: Evidence, reduction: Reduction) -> Found | None:
+    def _judge_reduced(self, evidence: ObservedViolation, reduction: Reduction) -> Found | None:
         violation, scenario = evidence.violation, evidence.replay.scenario
         baseline = self._on_baseline(scenario, violation.requirement)
         novelty = self._classify(evidence, baseline)
@@ -134,21 +134,21 @@ class Triage:
         self._already_present[:] = [each for each in self._already_present if each.fingerprint != violation.fingerprint]
         return Found(evidence, scenario, "new", reduction=reduction)
 
-    def _note_unsteady(self, evidence: Evidence, reduction: Reduction) -> None:
+    def _note_unsteady(self, evidence: ObservedViolation, reduction: Reduction) -> None:
         suspect = self._suspect(evidence)
         suspect.tries += 1
         suspect.has_recurred |= bool(reduction.original_reproduction.reproduced)
         if evidence.violation.built_in and reduction.baseline_reproduction.reproduced:
             self._note_old(evidence)
 
-    def note_unexamined(self, evidence: Evidence) -> None:
+    def note_unexamined(self, evidence: ObservedViolation) -> None:
         """Keeps a violation that there is no time to look into."""
         if self._classify(evidence, None) is Novelty.NEW:
             self._suspect(evidence)
 
     def settle_suspects(self) -> Iterator[Found]:
         """Gives both builds the same trials, until each suspect is known to be old or new, or the trials run out."""
-        sites, trials = self._stage.sites, 0
+        sites, trials = self._runner.sites, 0
         while suspects := self._open_suspects():
             suspect = suspects[0]
             evidence, tally = suspect.evidence, suspect.tally
@@ -162,8 +162,8 @@ class Triage:
             elif sites["baseline"].url == sites["candidate"].url:
                 yield from self._conclude_old(evidence)
             else:
-                while tally.outcome == "unknown" and tally.trials < _MOST_TRIALS_OF_A_SUSPECT and trials < _MOST_TRIALS:
-                    suspect.try_on_both(self._stage)
+                while tally.outcome == "unknown" and tally.trials < _MAX_TRIALS_OF_A_SUSPECT and trials < _MAX_TRIALS:
+                    suspect.try_on_both(self._runner)
                     trials += 1
                 yield from self._conclude(suspect)
             self._suspects.remove(suspect)
@@ -174,9 +174,9 @@ class Triage:
         evidence = [suspect.evidence for suspect in self._open_suspects()]
         return [Found(each, each.scenario, self._standing_as_seen(each), remark) for each in evidence]
 
-    def _standing_as_seen(self, evidence: Evidence) -> Standing:
+    def _standing_as_seen(self, evidence: ObservedViolation) -> Standing:
         """With one build, to have seen a fault is enough. A race is not seen, but inferred from two replays."""
-        is_proof = "baseline" not in self._stage.sites and evidence.violation.requirement != "pace-independent"
+        is_proof = "baseline" not in self._runner.sites and evidence.violation.requirement != "pace-independent"
         return "new" if is_proof else "unconfirmed"
 
     def _conclude(self, suspect: Suspect) -> Iterator[Found]:
@@ -190,7 +190,7 @@ class Triage:
         remark = f"It does not replay alike, so its scenario is not reduced. {counts} and the baseline in none."
         yield Found(evidence, evidence.scenario, "new" if tally.outcome == "new" else "unconfirmed", remark)
 
-    def _conclude_old(self, evidence: Evidence) -> Iterator[Found]:
+    def _conclude_old(self, evidence: ObservedViolation) -> Iterator[Found]:
         if evidence.violation.built_in:
             self._note_old(evidence)
         else:
@@ -204,23 +204,23 @@ class Triage:
             if not self._is_explained(each.evidence) and each.evidence.key not in self._old
         ]
 
-    def _suspect_like(self, evidence: Evidence) -> Suspect | None:
+    def _suspect_like(self, evidence: ObservedViolation) -> Suspect | None:
         symptom = symptom_of(evidence.violation, evidence.replay.recording)
         return next((each for each in self._open_suspects() if each.tally.symptom.is_same_fault(symptom)), None)
 
-    def _suspect(self, evidence: Evidence) -> Suspect:
+    def _suspect(self, evidence: ObservedViolation) -> Suspect:
         if suspect := self._suspect_like(evidence):
             return suspect
         self._suspects.append(Suspect(evidence, Tally(symptom_of(evidence.violation, evidence.replay.recording))))
         return self._suspects[-1]
 
-    def _is_explained(self, evidence: Evidence) -> bool:
+    def _is_explained(self, evidence: ObservedViolation) -> bool:
         if evidence.key in self._settled:
             return True
         nature, controls = _fault(evidence)
         return any(nature == known and needed <= controls for known, needed in self._faults)
 
-    def _note_old(self, evidence: Evidence, novelty: Novelty = Novelty.KNOWN) -> None:
+    def _note_old(self, evidence: ObservedViolation, novelty: Novelty = Novelty.KNOWN) -> None:
         """A new fault can have the same symptom as an old one, so later ways to that symptom are tried as well."""
         violation, fingerprint = evidence.violation, evidence.violation.fingerprint
         if novelty is Novelty.TOLERATED and violation.doubtful:
@@ -231,35 +231,37 @@ class Triage:
             self._second_looks[_fault(evidence)[0]] += 1
         self._old[evidence.key] += 1
         # Only a baseline, or the size of a leak, can make another way to it come out differently.
-        is_final = "baseline" not in self._stage.sites or find_acceptance(violation, self._stage.accepted)
+        is_final = "baseline" not in self._runner.sites or find_acceptance(violation, self._runner.accepted)
         is_certain = not violation.actions_done or (is_final and violation.amount is None)
-        if is_certain or self._old[evidence.key] >= _MOST_LOOKS_AT_AN_OLD_SYMPTOM:
+        if is_certain or self._old[evidence.key] >= _MAX_LOOKS_AT_AN_OLD_SYMPTOM:
             self._settled.add(evidence.key)
 
-    def _classify(self, evidence: Evidence, baseline: Judgement | None) -> Novelty:
-        return classify(evidence.violation, evidence.judgement, baseline, self._stage.accepted)
+    def _classify(self, evidence: ObservedViolation, baseline: Judgement | None) -> Novelty:
+        return classify(evidence.violation, evidence.judgement, baseline, self._runner.accepted)
 
     def _on_baseline(self, scenario: Scenario, check: str) -> Judgement | None:
         """The violations of one session that come at the same action share a replay."""
-        if "baseline" not in self._stage.sites:
+        if "baseline" not in self._runner.sites:
             return None
         key = (scenario.sha256(), check)
         if key not in self._baselines:
             self._baselines[key] = judge(
-                scenario, self._stage.start("baseline", scenario, only=check).result().recording
+                scenario, self._runner.start("baseline", scenario, only=check).result().recording
             )
         return self._baselines[key]
 
-    def _is_old_at_another_pace(self, evidence: Evidence) -> bool:
+    def _is_old_at_another_pace(self, evidence: ObservedViolation) -> bool:
         """A race that a slower or faster animation has only moved to another moment is not new."""
         check = evidence.violation.requirement
         baselines = (self._on_baseline(scenario, check) for scenario in _at_other_paces(evidence.replay))
         return any(self._classify(evidence, baseline) is Novelty.KNOWN for baseline in baselines)
 
 
-def _at_other_paces(replay: Replay) -> Iterator[Scenario]:
+def _at_other_paces(replay: ReplayResult) -> Iterator[Scenario]:
     scenario = replay.scenario
-    hurried = [not stop.page.settled for stop in Trail.of(scenario, replay.recording).stops[: len(scenario.actions)]]
+    hurried = [
+        not stop.page.settled for stop in CheckContext.of(scenario, replay.recording).stops[: len(scenario.actions)]
+    ]
     gaps = [after - before for before, after in pairwise([0, *(action.at for action in scenario.actions)])]
     for factor in _OTHER_PACES if any(hurried) else ():
         times = accumulate(
@@ -271,7 +273,7 @@ def _at_other_paces(replay: Replay) -> Iterator[Scenario]:
         )
 
 
-def _fault(evidence: Evidence) -> tuple[str, frozenset[str]]:
+def _fault(evidence: ObservedViolation) -> tuple[str, frozenset[str]]:
     """One fault can show under several fingerprints. This is what they have in common within one build.
 
     An error is known by where it is thrown, and a race, a leak or a lock by the controls that it takes.
@@ -282,7 +284,9 @@ def _fault(evidence: Evidence) -> tuple[str, frozenset[str]]:
         place = violation.element.key if violation.element else LOADING if error["cause"] < 0 else NO_CONTROL
         return f"{violation.fingerprint.removesuffix(place)} {error['site']}", frozenset()
     if violation.requirement in ("pace-independent", "close-undoes-open", "page-usable"):
-        controls = frozenset(act.landed.key for act in Trail.of(replay.scenario, replay.recording).acts if act.landed)
+        controls = frozenset(
+            act.landed.key for act in CheckContext.of(replay.scenario, replay.recording).acts if act.landed
+        )
         if controls:
             return nature_of(violation), controls
     return violation.fingerprint, frozenset()

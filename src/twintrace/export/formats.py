@@ -72,13 +72,13 @@ class _Wrapper(msgspec.Struct):
     timeline: msgspec.Raw = msgspec.Raw()
 
 
-def _read_workload(path: Path) -> perfetto.Workload:
+def _read_workload(path: Path) -> perfetto.DrawnWorkload:
     content: bytes | msgspec.Raw
     try:
         check_structure(content := as_utf8(read_bytes(path, SAVED_LIMIT)))
         while not (wrapper := msgspec.json.decode(content, type=_Wrapper)).timeline:
             if not (content := wrapper.data or wrapper.results):
                 raise InvalidError(f"{path} holds no timeline; give the trace.json of one run")
-        return msgspec.json.decode(content, type=perfetto.Workload)
+        return msgspec.json.decode(content, type=perfetto.DrawnWorkload)
     except (ValueError, RecursionError) as error:
         raise InvalidError(f"{path} is not a saved trace: {error}") from None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from twintrace.model.errors import InvalidError
 from twintrace.report.junit import traces as trace_suites
-from twintrace.report.junit.writer import Suite, concluded, document, stopped
+from twintrace.report.junit.writer import JUnitSuite, conclude_suite, document, stopped
 from twintrace.report.markdown import render
 from twintrace.system.files import write_atomically
 from twintrace.system.overwrite import check_replaceable
@@ -13,7 +13,7 @@ from twintrace.system.overwrite import check_replaceable
 if TYPE_CHECKING:
     from twintrace.report.markdown.runs import SavedRun
 
-_MOST_IN_FULL = 10
+_MAX_IN_FULL = 10
 
 
 def markdown(result: object) -> str:
@@ -27,7 +27,7 @@ def markdown(result: object) -> str:
     from twintrace.scenarios.run import RunResult
 
     if isinstance(result, SuiteResult):
-        troubled = [entry for entry in result.entries if entry.exit_code and entry.report][:_MOST_IN_FULL]
+        troubled = [entry for entry in result.entries if entry.exit_code and entry.report][:_MAX_IN_FULL]
         return runs.render_suite(result, {entry.name: _saved(Path(entry.folder)) for entry in troubled})
     if isinstance(result, Exploration):
         return runs.render_exploration(result, [_saved(Path(each.scenario).parent) for each in result.findings])
@@ -53,7 +53,7 @@ def junit(*results: object) -> bytes:
     return document(suite for result in results for suite in _suites(result))
 
 
-def _suites(result: object) -> list[Suite]:
+def _suites(result: object) -> list[JUnitSuite]:
     if trace_suites.is_trace(result):
         return [trace_suites.suite(result)]
     from twintrace.model.exploration import Exploration
@@ -66,7 +66,7 @@ def _suites(result: object) -> list[Suite]:
         return [
             runs.entry_suite(entry, RunFolder(Path(entry.folder)).case("original") if entry.report else None)
             for entry in result.entries
-        ] or [concluded("suite", [], "passed", result.sentence)]
+        ] or [conclude_suite("suite", [], "passed", result.sentence)]
     if isinstance(result, Exploration):
         return [runs.exploration_suite(result)]
     if isinstance(result, RunResult):

@@ -15,7 +15,7 @@ from twintrace import __version__
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.model.errors import InvalidError
 from twintrace.model.trace_views import TraceView
-from twintrace.model.workload import Aggregate, Comparison, RunOutput, Timing
+from twintrace.model.workload import Aggregate, RunOutput, TimingResult, TraceComparison
 from twintrace.report.page import is_our_page, render_page
 from twintrace.report.trace_listings import facts
 from twintrace.report.trace_view import trace_view
@@ -50,7 +50,7 @@ def _home(result: object) -> Path | None:
     match result:
         case RunOutput(artifact_path=str(path)) | {"artifact_path": str(path)} | {"patch_path": str(path)}:
             return Path(path).parent
-        case Comparison(output_dir=str(path)) | Timing(output_dir=str(path)) | {"output_dir": str(path)}:
+        case TraceComparison(output_dir=str(path)) | TimingResult(output_dir=str(path)) | {"output_dir": str(path)}:
             return Path(path)
         case Aggregate():
             return next((Path(run["artifact_path"]).parents[1] for run in result.runs if run["artifact_path"]), None)

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from typing import Any
 
 from twintrace.judge.drawings import marked
-from twintrace.judge.history import Breach, Entry, Findings, History, shown_state
+from twintrace.judge.history import Findings, History, IndexedEvent, RawViolation, shown_state
 from twintrace.model.actions import Type
 from twintrace.model.requirements import FocusRestored, FocusStaysOn, FocusValid
 from twintrace.model.results import Drawing
@@ -29,7 +29,7 @@ def _is_on(focused: Focused, name: str) -> bool:
     return focused is not None and name in focused["targets"]
 
 
-def _astray(name: str, focused: Focused, entry: Entry, history: History) -> Drawing:
+def _astray(name: str, focused: Focused, entry: IndexedEvent, history: History) -> Drawing:
     place = f"another or hidden {name}" if _is_on(focused, name) else focus_words(focused)
     return marked(expected=[("focus belongs here", history.box_at(name, entry.seq))], caption=f"Focus is on {place}")
 
@@ -38,7 +38,7 @@ def focus_stays_on(requirement: FocusStaysOn, history: History) -> Findings:
     name = describe(requirement.target)
     target = history.scenario.target(requirement.target)
 
-    def is_excused(move: Entry) -> bool:
+    def is_excused(move: IndexedEvent) -> bool:
         step = history.step_at(move.seq)
         if not step or not step.moves_focus or (step.end and step.end.seq < move.seq):
             return False
@@ -51,7 +51,9 @@ def focus_stays_on(requirement: FocusStaysOn, history: History) -> Findings:
         if before and _is_on(before, name) and (not after or after["node"] != before["node"]) and not is_excused(entry):
             place = "a new copy of it" if _is_on(after, name) else focus_words(after)
             condition = f" while {shown_state(requirement.while_state)}" if requirement.while_state else ""
-            yield Breach(entry, name, f"focus left {name} for {place}{condition}", _astray(name, after, entry, history))
+            yield RawViolation(
+                entry, name, f"focus left {name} for {place}{condition}", _astray(name, after, entry, history)
+            )
         elif _is_on(after, name):
             yield None
 
@@ -87,7 +89,7 @@ def focus_restored(requirement: FocusRestored, history: History) -> Findings:
             place = (
                 f"{name}, but it was hidden," if _is_on(focused, name) else f"{focus_words(focused)} and not on {name},"
             )
-            yield Breach(
+            yield RawViolation(
                 limit,
                 name,
                 f"focus was on {place} {limit.t - flip.t:g} ms after {shown_state(state)}",
@@ -100,4 +102,4 @@ def focus_valid(requirement: FocusValid, history: History) -> Findings:
         if focused := entry.data["ref"]:
             what = f"focus was on {focus_words(focused)}, which was hidden"
             drawing = Drawing(caption=f"Focus is on {focus_words(focused)}, which is hidden")
-            yield Breach(entry, focused["traceId"] or "-", what, drawing) if focused["hidden"] else None
+            yield RawViolation(entry, focused["traceId"] or "-", what, drawing) if focused["hidden"] else None

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from itertools import groupby, pairwise
 
 from twintrace.judge.drawings import at_window_edge, moved_from
-from twintrace.judge.history import Breach, Entry, Findings, History
+from twintrace.judge.history import Findings, History, IndexedEvent, RawViolation
 from twintrace.model.actions import Resize
 from twintrace.model.requirements import GeometryContinuous, GeometryFits, GeometryOrigin
 from twintrace.model.survey import Box
@@ -12,7 +12,7 @@ from twintrace.model.targets import describe
 
 Rect = dict[str, float]
 
-_LONGEST_PAUSE_IN_MOTION_MS = 100
+_MAX_PAUSE_IN_MOTION_MS = 100
 
 
 def distance(one: Rect, other: Rect) -> float:
@@ -36,7 +36,7 @@ def geometry_continuous(requirement: GeometryContinuous, history: History) -> Fi
         drawing = moved_from(
             Box(**before.data["rect"]), f"{after.t - before.t:g} ms earlier", Box(**after.data["rect"]), name
         )
-        yield Breach(after, name, what, drawing) if moved > requirement.max_step_px else None
+        yield RawViolation(after, name, what, drawing) if moved > requirement.max_step_px else None
 
 
 def geometry_origin(requirement: GeometryOrigin, history: History) -> Findings:
@@ -55,10 +55,14 @@ def geometry_origin(requirement: GeometryOrigin, history: History) -> Findings:
         from_rest = distance(first, _resting_place(stay, gone, history))
         what = f"{name} appeared {from_anchor:g} px away from {anchor_name} (the limit is {requirement.tolerance_px:g})"
         drawing = moved_from(Box(**anchors[earlier - 1].data["rect"]), anchor_name, Box(**first), name)
-        yield Breach(stay[0], name, what, drawing) if min(from_anchor, from_rest) > requirement.tolerance_px else None
+        yield (
+            RawViolation(stay[0], name, what, drawing)
+            if min(from_anchor, from_rest) > requirement.tolerance_px
+            else None
+        )
 
 
-def _resting_place(stay: list[Entry], gone: Entry | None, history: History) -> Rect:
+def _resting_place(stay: list[IndexedEvent], gone: IndexedEvent | None, history: History) -> Rect:
     """Where a target was once it had arrived: its last box before a resize, or before it began to leave."""
     starts = history.between("action.start", stay[0].seq, (gone or stay[-1]).seq)
     resizes = [start for start in starts if start.data["type"] == "resize" and not start.data["cleanup"]]
@@ -68,7 +72,7 @@ def _resting_place(stay: list[Entry], gone: Entry | None, history: History) -> R
         # The exit is the unbroken movement that ends in vanishing, and the last action cannot come after its start.
         began = starts[-1].seq if starts else stay[0].seq
         stay = list(stay)
-        while stay[-1].seq > began and gone.t - stay[-1].t <= _LONGEST_PAUSE_IN_MOTION_MS:
+        while stay[-1].seq > began and gone.t - stay[-1].t <= _MAX_PAUSE_IN_MOTION_MS:
             gone = stay.pop()
     rect: Rect = stay[-1].data["rect"]
     return rect
@@ -92,4 +96,4 @@ def geometry_fits(requirement: GeometryFits, history: History) -> Findings:
         what = f"{name} {place} the {edge} edge of the window (it must keep {requirement.inset_px:g} px clear)"
         too_close = margin < requirement.inset_px - requirement.tolerance_px
         drawing = at_window_edge(Box(**rect), name, Box(x=0, y=0, w=width, h=height), requirement.inset_px)
-        yield Breach(history.just_before(limit), name, what, drawing) if too_close else None
+        yield RawViolation(history.just_before(limit), name, what, drawing) if too_close else None

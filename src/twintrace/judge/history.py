@@ -18,7 +18,7 @@ UNSET: Final = object()
 """The value of a state key that the page has not published. It is not `None`."""
 
 
-class Entry(NamedTuple):
+class IndexedEvent(NamedTuple):
     """An event with its place in the timeline."""
 
     seq: int
@@ -27,10 +27,10 @@ class Entry(NamedTuple):
     data: dict[str, Any]
 
 
-class Breach(NamedTuple):
+class RawViolation(NamedTuple):
     """How a requirement was broken. `what` finishes a sentence that starts with the time and the action."""
 
-    at: Entry
+    at: IndexedEvent
     subject: str
     what: str
     drawing: Drawing = Drawing()
@@ -50,18 +50,18 @@ class NotJudged(NamedTuple):
     """What the rule saw looked like a fault."""
 
 
-Findings = Iterator[Breach | NotJudged | None]
+Findings = Iterator[RawViolation | NotJudged | None]
 """A rule gives one item each time that it has something to judge: `None` if the requirement held."""
 
 
 @dataclass
-class Step:
+class ActionStep:
     """An action as it was performed. `end` is missing if the replay stopped within it."""
 
     index: int
     action: Action
-    start: Entry
-    end: Entry | None
+    start: IndexedEvent
+    end: IndexedEvent | None
 
     @property
     def moves_focus(self) -> bool:
@@ -81,59 +81,62 @@ def shown_state(state: State) -> str:
     return " and ".join(f"{key} was {shown(value)}" for key, value in state.items())
 
 
-def value_of(entry: Entry | None) -> object:
+def value_of(entry: IndexedEvent | None) -> object:
     return entry.data.get("value", UNSET) if entry else UNSET
 
 
 class History:
     def __init__(self, scenario: Scenario, timeline: list[Event]) -> None:
         self.scenario = scenario
-        self.entries = [Entry(seq, event.t_ms, event.data["tick"], event.data) for seq, event in enumerate(timeline)]
-        self._by_key: dict[str, list[Entry]] = defaultdict(list)
+        self.entries = [
+            IndexedEvent(seq, event.t_ms, event.data["tick"], event.data) for seq, event in enumerate(timeline)
+        ]
+        self._by_key: dict[str, list[IndexedEvent]] = defaultdict(list)
         for event, entry in zip(timeline, self.entries, strict=True):
             self._by_key[event.key].append(entry)
         ends = {entry.data["index"]: entry for entry in self["action.end"]}
         actions = scenario.all_actions
         self.steps = [
-            Step(index, actions[index], start, ends.get(index)) for index, start in enumerate(self["action.start"])
+            ActionStep(index, actions[index], start, ends.get(index))
+            for index, start in enumerate(self["action.start"])
         ]
         self.main_steps = self.steps[: len(scenario.actions)]
         # Both are missing from a replay that was cut short, about whose end nothing can be said.
         self.end = next(iter(self["run.end"]), None)
         self.main_end = next(iter(self["run.cleanup"]), self.end)
 
-    def __getitem__(self, key: str) -> list[Entry]:
+    def __getitem__(self, key: str) -> list[IndexedEvent]:
         return self._by_key.get(key, [])
 
     @property
     def published_keys(self) -> list[str]:
         return [key.removeprefix("state.") for key in self._by_key if key.startswith("state.")]
 
-    def before_cleanup(self, key: str) -> list[Entry]:
+    def before_cleanup(self, key: str) -> list[IndexedEvent]:
         return self.between(key, -1, self.main_end.seq if self.main_end else len(self.entries))
 
-    def between(self, key: str, after: int, before: int) -> list[Entry]:
+    def between(self, key: str, after: int, before: int) -> list[IndexedEvent]:
         return self[key][self.count_before(key, after + 1) : self.count_before(key, before)]
 
     def count_before(self, key: str, seq: int) -> int:
         return bisect_left(self[key], seq, key=lambda entry: entry.seq)
 
-    def last_before(self, key: str, seq: int) -> Entry | None:
+    def last_before(self, key: str, seq: int) -> IndexedEvent | None:
         count = self.count_before(key, seq)
         return self[key][count - 1] if count else None
 
-    def first_after(self, key: str, seq: int) -> Entry | None:
+    def first_after(self, key: str, seq: int) -> IndexedEvent | None:
         count = self.count_before(key, seq + 1)
         return self[key][count] if count < len(self[key]) else None
 
     def first_after_tick(self, tick: int) -> int:
         return bisect_right(self.entries, tick, key=lambda entry: entry.tick)
 
-    def at_time(self, t: float) -> Entry:
+    def at_time(self, t: float) -> IndexedEvent:
         """The instant `t`, after everything that happened by then."""
         return self.entries[bisect_right(self.entries, t, key=lambda entry: entry.t) - 1]._replace(t=t)
 
-    def just_before(self, entry: Entry) -> Entry:
+    def just_before(self, entry: IndexedEvent) -> IndexedEvent:
         """The instant of an action's start, but before the action, which is then not to blame."""
         return self.entries[entry.seq - 1]._replace(t=entry.t)
 
@@ -149,13 +152,13 @@ class History:
         seq = self.first_after_tick(tick)
         return all(same(self.value_before(key, seq), value) for key, value in state.items())
 
-    def changes_of(self, state: State) -> list[Entry]:
+    def changes_of(self, state: State) -> list[IndexedEvent]:
         return sorted(entry for key in state for entry in self.before_cleanup(f"state.{key}"))
 
-    def step_at(self, seq: int) -> Step | None:
+    def step_at(self, seq: int) -> ActionStep | None:
         """The latest action to have begun."""
         count = self.count_before("action.start", seq + 1)
         return self.steps[count - 1] if count else None
 
-    def next_main_start(self, step: Step) -> Entry | None:
+    def next_main_start(self, step: ActionStep) -> IndexedEvent | None:
         return self.main_steps[step.index + 1].start if step.index + 1 < len(self.main_steps) else None

@@ -20,7 +20,7 @@ _MISSING_GLOBAL = re.compile(r"ReferenceError: (?:([\w$]+) is not defined|Can't 
 _MISTAKE = re.compile(r"\b(Type|Reference)Error: ")
 _SIGN_IN_ROUTE = re.compile(r"\b((log|sign)[-_]?(in|on)|sso|oauth2?|authorize)\b", re.IGNORECASE)
 # A shorter name may be a minifier's, and turns up in any address by chance.
-_SHORTEST_TELLING_NAME = 3
+_MIN_TELLING_NAME_LENGTH = 3
 
 
 def mark_blocked_errors(timeline: list[Event], blocked_origins: Sequence[str]) -> None:
@@ -47,7 +47,7 @@ def find_missing_library(recording: Recording, blocked_scripts: Sequence[str]) -
         if not missing:
             continue
         name = missing[1] or missing[2]
-        for script in blocked_scripts if len(name) >= _SHORTEST_TELLING_NAME else needed:
+        for script in blocked_scripts if len(name) >= _MIN_TELLING_NAME_LENGTH else needed:
             if _could_define(script, name):
                 return f"the page lacks {name}, which comes from {_blocked(script)}"
     return None
@@ -92,7 +92,7 @@ def _could_define(script: str, name: str) -> bool:
     name = name.lower()
     words = re.findall(r"[a-z][a-z0-9]*", script.lower())
     return any(
-        word.startswith(name) or (len(word) > _SHORTEST_TELLING_NAME and name.startswith(word)) for word in words
+        word.startswith(name) or (len(word) > _MIN_TELLING_NAME_LENGTH and name.startswith(word)) for word in words
     )
 
 

@@ -11,8 +11,8 @@ from twintrace.core.selectors import Index
 from twintrace.core.spans import find_slip, measure_spans
 from twintrace.judge import focus, geometry, state, structure
 from twintrace.judge.checks import CHECKS, enabled_checks
-from twintrace.judge.checks.context import Trail
-from twintrace.judge.history import Breach, Findings, History, NotJudged
+from twintrace.judge.checks.context import CheckContext
+from twintrace.judge.history import Findings, History, NotJudged, RawViolation
 from twintrace.model.errors import known
 from twintrace.model.results import Interruption, Judgement, Moment, Recording, RequirementResult, Status, Violation
 from twintrace.model.scenario import Scenario
@@ -60,16 +60,16 @@ def judge(scenario: Scenario, recording: Recording) -> Judgement:
     for span in scenario.span_definitions:
         if slip := find_slip(timed, span):
             unjudgeable = unjudgeable or Interruption(reason=f"{span.id}: {slip}")
-    trail = Trail.of(scenario, recording)
+    context = CheckContext.of(scenario, recording)
     results: list[RequirementResult] = []
     violations: list[Violation] = []
     advisories: list[Violation] = []
-    for check in [*_checks(history, trail), *_temporal(history, assertions)]:
+    for check in [*_checks(history, context), *_temporal(history, assertions)]:
         # An error needs no state to be judged by, and may be why there is none.
         found = [] if unjudgeable and check.kind != "no-errors" else list(check.findings)
         results.append(_result(check, found))
-        for breach in _reported(check, found):
-            (advisories if breach.is_advisory else violations).append(_violation(breach, check, history, trail))
+        for raw in _reported(check, found):
+            (advisories if raw.is_advisory else violations).append(_violation(raw, check, history, context))
     required = dict.fromkeys(describe(target) for each in scenario.requirements for target in each.targets)
     return Judgement(
         invalid=recording.invalid or unjudgeable,
@@ -79,14 +79,14 @@ def judge(scenario: Scenario, recording: Recording) -> Judgement:
         spans=measure_spans(timed, scenario.span_definitions),
         assertions=assertions,
         advisories=advisories,
-        present={each.token: each.is_control for stop in trail.stops for each in stop.page.appeared},
+        present={each.token: each.is_control for stop in context.stops for each in stop.page.appeared},
     )
 
 
-def _result(check: _Check, found: list[Breach | NotJudged | None]) -> RequirementResult:
+def _result(check: _Check, found: list[RawViolation | NotJudged | None]) -> RequirementResult:
     gaps = [each for each in found if isinstance(each, NotJudged)]
     gap = max(gaps, key=lambda each: each.in_doubt, default=None)
-    is_broken = any(isinstance(each, Breach) and not each.is_advisory for each in found)
+    is_broken = any(isinstance(each, RawViolation) and not each.is_advisory for each in found)
     status: Status = "broken" if is_broken else "not-judged" if gap else "held" if found else "not-exercised"
     return RequirementResult(
         index=check.index,
@@ -98,22 +98,22 @@ def _result(check: _Check, found: list[Breach | NotJudged | None]) -> Requiremen
     )
 
 
-def _reported(check: _Check, found: list[Breach | NotJudged | None]) -> list[Breach]:
-    """The first breach. A built-in check gives the first of each fault, or an old one would hide a new one."""
-    breaches = [each for each in found if isinstance(each, Breach)]
-    firsts: dict[str, Breach] = {}
-    for breach in sorted(breaches, key=lambda breach: (breach.is_advisory, breach.at.seq)):
-        firsts.setdefault(breach.subject, breach)
+def _reported(check: _Check, found: list[RawViolation | NotJudged | None]) -> list[RawViolation]:
+    """The first violation. A built-in check gives the first of each fault, or an old one would hide a new one."""
+    raws = [each for each in found if isinstance(each, RawViolation)]
+    firsts: dict[str, RawViolation] = {}
+    for raw in sorted(raws, key=lambda raw: (raw.is_advisory, raw.at.seq)):
+        firsts.setdefault(raw.subject, raw)
     return list(firsts.values())[: None if check.kind in CHECKS else 1]
 
 
-def _checks(history: History, trail: Trail) -> Iterator[_Check]:
+def _checks(history: History, context: CheckContext) -> Iterator[_Check]:
     scenario = history.scenario
     enabled = enabled_checks(scenario)
     for index, requirement in enumerate(scenario.requirements):
         if requirement.kind in enabled:
             category, check = CHECKS[requirement.kind]
-            yield _Check(index, requirement.kind, category, check(trail))
+            yield _Check(index, requirement.kind, category, check(context))
         elif requirement.kind in _RULES:
             category, rule = _RULES[requirement.kind]
             yield _Check(index, requirement.kind, category, rule(requirement, history))
@@ -123,18 +123,18 @@ def _checks(history: History, trail: Trail) -> Iterator[_Check]:
         yield _Check(IMPLICIT, "wait-condition", "missed-ack", state.wait_condition(history))
     for kind, (category, check) in CHECKS.items():
         if kind in enabled and all(requirement.kind != kind for requirement in scenario.requirements):
-            yield _Check(IMPLICIT, kind, category, check(trail), built_in=True)
+            yield _Check(IMPLICIT, kind, category, check(context), built_in=True)
 
 
 def _temporal(history: History, results: list[AssertionResult]) -> Iterator[_Check]:
     """They are about the whole timeline, so they are judged at its end."""
     for assertion, result in zip_longest(history.scenario.temporal_assertions, results):
-        findings: list[Breach | None] = []
+        findings: list[RawViolation | None] = []
         if result and history.end and result.details.get("exercised", True):
             findings.append(
                 None
                 if result.status == "pass"
-                else Breach(history.end, result.id, f"{result.id} failed: {result.message}")
+                else RawViolation(history.end, result.id, f"{result.id} failed: {result.message}")
             )
         yield _Check(IMPLICIT, str(assertion.__struct_config__.tag), "temporal", iter(findings))
 
@@ -150,25 +150,25 @@ def _unpublished_key(history: History) -> Interruption | None:
     return None
 
 
-def _violation(breach: Breach, check: _Check, history: History, trail: Trail) -> Violation:
-    step = history.step_at(breach.at.seq)
+def _violation(raw: RawViolation, check: _Check, history: History, context: CheckContext) -> Violation:
+    step = history.step_at(raw.at.seq)
     occasion = f"after action {step.index + 1} ({step.action.label})" if step else "before any action"
     # An error may be named after the control that set it off.
-    trigger = trail.landing_of(breach.at.data.get("cause", -1))
-    element = breach.element or (trigger if trigger and breach.subject.endswith(trigger.key) else None)
+    trigger = context.landing_of(raw.at.data.get("cause", -1))
+    element = raw.element or (trigger if trigger and raw.subject.endswith(trigger.key) else None)
     return Violation(
         requirement=check.kind,
         index=check.index,
         category=check.category,
-        sentence=one_line(f"At {breach.at.t:.10g} ms, {occasion}, {breach.what}."),
-        at=Moment(seq=breach.at.seq, t=breach.at.t, tick=breach.at.tick),
+        sentence=one_line(f"At {raw.at.t:.10g} ms, {occasion}, {raw.what}."),
+        at=Moment(seq=raw.at.seq, t=raw.at.t, tick=raw.at.tick),
         actions_done=step.index + 1 if step else 0,
-        target=breach.subject if history[f"geometry.{breach.subject}"] else None,
-        fingerprint=f"{check.category}/{check.kind}/{breach.subject}",
+        target=raw.subject if history[f"geometry.{raw.subject}"] else None,
+        fingerprint=f"{check.category}/{check.kind}/{raw.subject}",
         built_in=check.built_in,
-        drawing=breach.drawing,
+        drawing=raw.drawing,
         element=element and Subject(key=element.key, called=element.called, token=element.token),
-        amount=breach.amount,
-        doubtful=breach.doubtful,
-        former_fingerprint=breach.former_subject and f"{check.category}/{check.kind}/{breach.former_subject}",
+        amount=raw.amount,
+        doubtful=raw.doubtful,
+        former_fingerprint=raw.former_subject and f"{check.category}/{check.kind}/{raw.former_subject}",
     )

@@ -4,11 +4,11 @@ import hashlib
 
 from twintrace.judge.history import (
     UNSET,
-    Breach,
+    ActionStep,
     Findings,
     History,
     NotJudged,
-    Step,
+    RawViolation,
     same,
     shown,
     shown_state,
@@ -35,11 +35,11 @@ def latest_request_wins(requirement: LatestRequestWins, history: History) -> Fin
             value = value_of(change)
             stale = any(same(value, terminal) for terminal in requirement.terminal) and not same(value, wanted)
             what = f"{key} became {shown(value)}, though the latest request was for {shown(wanted)}"
-            yield Breach(change, key, what, _asked(key, wanted)) if stale else None
+            yield RawViolation(change, key, what, _asked(key, wanted)) if stale else None
     if history.main_end:
         value = history.value_before(key, end)
         what = f"{key} ended as {shown(value)}, though the latest request was for {shown(wanted)}"
-        yield None if same(value, wanted) else Breach(history.main_end, key, what, _asked(key, wanted))
+        yield None if same(value, wanted) else RawViolation(history.main_end, key, what, _asked(key, wanted))
 
 
 def transient_cleared(requirement: TransientCleared, history: History) -> Findings:
@@ -54,12 +54,14 @@ def transient_cleared(requirement: TransientCleared, history: History) -> Findin
         for key, wanted in requirement.state.items():
             value = history.value_before(key, limit.seq)
             if not same(value, wanted):
-                yield Breach(at, key, f"{key} was still {shown(value)} and not {shown(wanted)}", _asked(key, wanted))
+                yield RawViolation(
+                    at, key, f"{key} was still {shown(value)} and not {shown(wanted)}", _asked(key, wanted)
+                )
         gained, lost = (history.count_before(f"dom.{way}pointercapture", limit.seq) for way in ("got", "lost"))
         captured = gained > lost and requirement.after != "press"
         counts = [Count(label="captures", count=gained), Count(label="releases", count=lost)]
         drawing = Drawing(caption="The pointer is still captured", counts=counts)
-        yield Breach(at, "pointer-capture", "the pointer was still captured", drawing) if captured else None
+        yield RawViolation(at, "pointer-capture", "the pointer was still captured", drawing) if captured else None
 
 
 def resources_released(requirement: ResourcesReleased, history: History) -> Findings:
@@ -83,7 +85,7 @@ def resources_released(requirement: ResourcesReleased, history: History) -> Find
                 Count(label="after", count=after.get(resource, 0)),
             ]
             what = f"{resource_words(resource, extra)} left behind once {removal} again"
-            yield Breach(last, resource, what, Drawing(caption=resource, counts=counts))
+            yield RawViolation(last, resource, what, Drawing(caption=resource, counts=counts))
     yield None
 
 
@@ -102,13 +104,13 @@ def expression(requirement: Expression, history: History) -> Findings:
     claim = f'"{requirement.says.rstrip(".")}"' if requirement.says else f"`{script[:99]}{'…' * (len(script) > 99)}`"
     for entry in history[f"expression.{history.scenario.requirements.index(requirement)}"]:
         what = f"{claim} did not hold"
-        yield None if entry.data["holds"] else Breach(entry, subject, what, Drawing(caption=what))
+        yield None if entry.data["holds"] else RawViolation(entry, subject, what, Drawing(caption=what))
 
 
 def action_acknowledged(history: History) -> Findings:
     # Backwards, so that each action knows the next one that takes its key over.
-    next_claim: dict[str, Step] = {}
-    findings: list[Breach | NotJudged | None] = []
+    next_claim: dict[str, ActionStep] = {}
+    findings: list[RawViolation | NotJudged | None] = []
     for step in reversed(history.main_steps):
         if step.action.ack:
             findings += _acknowledgement(step, next_claim.get(step.action.ack.key), history)
@@ -117,7 +119,7 @@ def action_acknowledged(history: History) -> Findings:
     yield from reversed(findings)
 
 
-def _acknowledgement(step: Step, next_claim: Step | None, history: History) -> Findings:
+def _acknowledgement(step: ActionStep, next_claim: ActionStep | None, history: History) -> Findings:
     ack = step.action.ack
     assert ack
     deadline = step.start.t + ack.within_ms
@@ -137,7 +139,7 @@ def _acknowledgement(step: Step, next_claim: Step | None, history: History) -> F
         change_words = f"change to {' or '.join(map(shown, ack.one_of))}" if ack.one_of else "change"
         waited = f"{limit.t - step.start.t:g} ms of action {step.index + 1}"
         drawing = Drawing(state_key=ack.key, caption=f"{ack.key} should {change_words}")
-        yield Breach(limit, ack.key, f"{ack.key} did not {change_words} within {waited}", drawing)
+        yield RawViolation(limit, ack.key, f"{ack.key} did not {change_words} within {waited}", drawing)
 
 
 def wait_condition(history: History) -> Findings:
@@ -150,4 +152,4 @@ def wait_condition(history: History) -> Findings:
             drawing = Drawing(
                 state_key=next(iter(step.action.state), None), caption=f"Waited until {shown_state(step.action.state)}"
             )
-            yield Breach(timeouts[step.index], "-", what, drawing) if step.index in timeouts else None
+            yield RawViolation(timeouts[step.index], "-", what, drawing) if step.index in timeouts else None

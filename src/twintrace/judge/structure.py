@@ -1,7 +1,7 @@
 """Requirements on how many copies of an element there are, and on what ARIA references lead to."""
 
 from twintrace.judge.drawings import marked
-from twintrace.judge.history import Breach, Entry, Findings, History
+from twintrace.judge.history import Findings, History, IndexedEvent, RawViolation
 from twintrace.model.requirements import RelationshipResolves, SingleInteractive
 from twintrace.model.targets import describe
 
@@ -12,7 +12,9 @@ def single_interactive(requirement: SingleInteractive, history: History) -> Find
         if copies := entry.data.get("interactive") or entry.data.get("matches"):
             drawing = marked((name, history.box_at(name, entry.seq)), caption=f"{copies} live copies of {name}")
             yield (
-                Breach(entry, name, f"{copies} copies of {name} could be used at once", drawing) if copies > 1 else None
+                RawViolation(entry, name, f"{copies} copies of {name} could be used at once", drawing)
+                if copies > 1
+                else None
             )
 
 
@@ -23,7 +25,7 @@ def relationship_resolves(requirement: RelationshipResolves, history: History) -
     reference = f"{attribute} on {origin}"
     showed = False
 
-    def breach(entry: Entry, what: str) -> Breach:
+    def raw(entry: IndexedEvent, what: str) -> RawViolation:
         # Both boxes are as they were at the end of the sample.
         seq = history.first_after_tick(entry.tick) - 1
         drawing = marked(
@@ -31,7 +33,7 @@ def relationship_resolves(requirement: RelationshipResolves, history: History) -
             expected=[(f"should lead to {name} alone", history.box_at(name, seq))],
             caption=what,
         )
-        return Breach(entry, name, what, drawing)
+        return RawViolation(entry, name, what, drawing)
 
     for sample in [*history[f"geometry.{name}"], None]:
         # A sample's relation is written after its geometry, in the same tick.
@@ -39,7 +41,7 @@ def relationship_resolves(requirement: RelationshipResolves, history: History) -
             relation, upcoming = upcoming, next(relations, None)
             for identifier, count in zip(relation.data["ids"], relation.data["matches"], strict=True):
                 if count > 1:
-                    yield breach(relation, f'{reference} named "{identifier}", the id of {count} elements')
+                    yield raw(relation, f'{reference} named "{identifier}", the id of {count} elements')
         if not sample:
             break
         appears, showed = not showed, bool(sample.data["rect"])
@@ -47,8 +49,8 @@ def relationship_resolves(requirement: RelationshipResolves, history: History) -
             continue
         identifiers, counts = relation.data["ids"], relation.data["matches"]
         if not identifiers:
-            yield breach(sample, f"{name} appeared, but {origin} had no {attribute}") if appears else None
+            yield raw(sample, f"{name} appeared, but {origin} had no {attribute}") if appears else None
         elif 0 in counts:
-            yield breach(sample, f'{reference} named "{identifiers[counts.index(0)]}", the id of no element')
+            yield raw(sample, f'{reference} named "{identifiers[counts.index(0)]}", the id of no element')
         else:
-            yield (None if name in relation.data["resolved"] else breach(sample, f"{reference} did not lead to {name}"))
+            yield (None if name in relation.data["resolved"] else raw(sample, f"{reference} did not lead to {name}"))

@@ -15,7 +15,7 @@ class Action(Struct, frozen=True):
     command: str
 
 
-class Runner(Struct, omit_defaults=True):
+class RunnerRef(Struct, omit_defaults=True):
     runner_id: str | None = None
     job_id: str | None = None
     transport: str | None = None
@@ -34,7 +34,7 @@ class Projection(Struct, omit_defaults=True):
     finished_at: str | None = None
 
 
-class Item(Struct, omit_defaults=True, kw_only=True):
+class ActivityItem(Struct, omit_defaults=True, kw_only=True):
     id: str
     kind: str
     source_store: Source
@@ -45,7 +45,7 @@ class Item(Struct, omit_defaults=True, kw_only=True):
     progress: str | None = None
     reason: str | None = None
     """Why it failed, in a sentence."""
-    runner: Runner
+    runner: RunnerRef
     refs: Refs
     context: Context | None = None
     next_actions: list[Action] = []
@@ -85,7 +85,7 @@ class Report(Struct, omit_defaults=True, kw_only=True):
     schema: Schema
     command: Literal["activity", "activity.show"]
     counts: dict[str, int]
-    items: list[Item]
+    items: list[ActivityItem]
     zero_executing_work: bool
     reconciled: bool
     partial: bool
@@ -106,7 +106,7 @@ class Watched(Struct, omit_defaults=True, kw_only=True):
     timed_out: bool
     waited_secs: float
     poll_count: int
-    item: Item
+    item: ActivityItem
     next_actions: list[str] = []
     notify: dict[str, object] | None = None
 

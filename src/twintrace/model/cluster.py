@@ -7,7 +7,7 @@ import msgspec
 from twintrace.model.records import State
 
 
-def joined(host: str, port: int) -> str:
+def format_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
@@ -31,7 +31,7 @@ class Runner(msgspec.Struct, kw_only=True):
 
     @property
     def address(self) -> str:
-        return joined(self.host, self.port)
+        return format_address(self.host, self.port)
 
 
 class WorkerStatus(msgspec.Struct, kw_only=True):

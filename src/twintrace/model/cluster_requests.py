@@ -16,7 +16,7 @@ CALLS = "/calls"
 VERSION_HEADER = "Twintrace-Version"
 """No web page can add it to a request, so a browser that holds the certificates cannot be made to start a job."""
 CHUNK_BYTES = 4 * 1024 * 1024
-MOST_ANSWER_BYTES = 4 * CHUNK_BYTES
+MAX_ANSWER_BYTES = 4 * CHUNK_BYTES
 """Room for a chunk of each stream in Base64, and for the records beside them."""
 
 
@@ -62,7 +62,7 @@ class Follow(msgspec.Struct, tag=True):
     attempt: int = 0
 
 
-class Followed(msgspec.Struct):
+class FollowReply(msgspec.Struct):
     job: Record
     run: Record | None
     attempt: int

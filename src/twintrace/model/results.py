@@ -53,7 +53,7 @@ class Film(Saved, kw_only=True):
         return {picture.path for pictures in self.tracks.values() for picture in pictures}
 
 
-class Variation(Saved, kw_only=True):
+class ControlSpec(Saved, kw_only=True):
     """Another way through a scenario's actions, which a built-in check wants to compare with.
 
     `steps` are indices of actions, each keeping the gap that it had before it. The two lists hold places in `steps`.
@@ -74,10 +74,10 @@ class Variation(Saved, kw_only=True):
     horizon: int | float | None = None
 
 
-class Companion(Saved):
+class ControlRun(Saved):
     """A variation, with its actions and surveys."""
 
-    variation: Variation
+    variation: ControlSpec
     timeline: list[Event]
 
 
@@ -87,7 +87,7 @@ class Recording(Saved, kw_only=True):
     blocked: list[str] = []
     notes: list[str] = []
     timeline: list[Event]
-    companions: list[Companion] = []
+    companions: list[ControlRun] = []
 
     @property
     def escaped(self) -> list[str]:
@@ -133,7 +133,7 @@ class Drawing(Saved, omit_defaults=True):
     whole_window: bool = False
     t_ms: int | float | None = None
     """When it shows, if that is after the violation's own moment."""
-    calm: Variation | None = None
+    calm: ControlSpec | None = None
     calm_marks: list[Mark] = []
 
 
@@ -244,6 +244,6 @@ class Comparison(Saved, kw_only=True):
         return [(side, violation) for side, violations in sides for violation in violations]
 
     @property
-    def hurried(self) -> tuple[Side, Variation] | None:
+    def hurried(self) -> tuple[Side, ControlSpec] | None:
         """The build whose calm replay is worth a film, and that replay."""
         return next(((side, each.drawing.calm) for side, each in self.findings if each.drawing.calm), None)

@@ -170,7 +170,7 @@ class Profile(Struct):
     public_preview: Any = None
 
 
-class Step(Struct):
+class RigStep(Struct):
     command: str
     cwd: str | None = None
     env: Environment = {}
@@ -182,8 +182,8 @@ class LabelledPath(Struct):
 
 
 class Experiment(Struct):
-    setup: list[Step] = []
-    teardown: list[Step] = []
+    setup: list[RigStep] = []
+    teardown: list[RigStep] = []
     settings: Json = {}
     env: Environment = {}
     artifacts: list[str | LabelledPath] = []

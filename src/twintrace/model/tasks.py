@@ -20,7 +20,7 @@ class GatePlan(msgspec.Struct, kw_only=True):
     """Pathspecs of the tests that the command names, whatever they are called."""
 
 
-class Plan(msgspec.Struct, kw_only=True):
+class TaskPlan(msgspec.Struct, kw_only=True):
     """What was asked for. Attempts and retries share it, and the worktree that is named after its `series`."""
 
     series: str
@@ -46,7 +46,7 @@ class GateResult(msgspec.Struct):
 class Details(msgspec.Struct, kw_only=True):
     schema: str
     repeatable: bool = True
-    plan: Plan
+    plan: TaskPlan
     attempt: int = 1
     sentence: str = ""
     agent_exit_code: int | None = None

@@ -11,17 +11,17 @@ from twintrace.core.spans import Number, Occurrences, SpanResult, span_statistic
 Json = dict[str, Any]
 
 
-class Shape(msgspec.Struct, omit_defaults=True, kw_only=True):
+class WorkloadStruct(msgspec.Struct, omit_defaults=True, kw_only=True):
     pass
 
 
-class Artifact(Shape):
+class Artifact(WorkloadStruct):
     label: str
     path: str
     kind: str | None = None
 
 
-class Results(Shape, kw_only=True):
+class Results(WorkloadStruct, kw_only=True):
     """The parts of a finished envelope that we read. The envelope itself may hold more."""
 
     component_id: str
@@ -53,7 +53,7 @@ class Results(Shape, kw_only=True):
         }
 
 
-class AppliedOverlay(Shape, kw_only=True):
+class AppliedOverlay(WorkloadStruct, kw_only=True):
     variant: str | None = None
     component_id: str | None = None
     path: str
@@ -62,7 +62,7 @@ class AppliedOverlay(Shape, kw_only=True):
     kept: bool
 
 
-class Guardrail(Shape):
+class Guardrail(WorkloadStruct):
     label: str
     source: str
     passed: bool
@@ -70,7 +70,7 @@ class Guardrail(Shape):
     failure: str | None = None
 
 
-class Outcome(Shape, kw_only=True):
+class CommandOutcome(WorkloadStruct, kw_only=True):
     passed: bool
     status: str
     component: str
@@ -83,7 +83,7 @@ class Outcome(Shape, kw_only=True):
     evidence: Json | None = None
 
 
-class RunOutput(Outcome, kw_only=True):
+class RunOutput(CommandOutcome, kw_only=True):
     results: msgspec.Raw
     """The finished envelope as JSON, which may be very large."""
     artifact_path: str
@@ -117,14 +117,14 @@ class RunOutput(Outcome, kw_only=True):
         return {"summary_only": True} | members | counts | {name: value for name, value in words.items() if value}
 
 
-class Sample(Shape):
+class Sample(WorkloadStruct):
     run_index: int
     duration_ms: Number
     artifact_path: str
     occurrences: Occurrences | None = None
 
 
-class SpanAggregate(Shape):
+class SpanAggregate(WorkloadStruct):
     id: str
     n: int
     failures: int
@@ -161,7 +161,7 @@ class SpanAggregate(Shape):
         return sum(bool(sample.occurrences and sample.occurrences.unanswered) for sample in self.samples)
 
 
-class MetricAggregate(Shape):
+class MetricAggregate(WorkloadStruct):
     id: str
     n: int
     min: float | None = None
@@ -174,7 +174,7 @@ class MetricAggregate(Shape):
         return [sample["value"] for sample in self.samples if type(sample.get("value")) in (int, float)]
 
 
-class Aggregate(Shape, kw_only=True):
+class Aggregate(WorkloadStruct, kw_only=True):
     """Only `spans` is needed of one that is read, since it may come from elsewhere."""
 
     command: str | None = None
@@ -207,7 +207,7 @@ class Aggregate(Shape, kw_only=True):
     """Without it, a span that has no `occurrences` may have repeated all the same."""
 
 
-class UnpairedResult(Shape):
+class UnpairedResult(WorkloadStruct):
     """One measure of two saved series. Each pair is before and after."""
 
     id: str
@@ -222,7 +222,7 @@ class UnpairedResult(Shape):
     """How many runs were far slower than any before, if the verdict rests on those."""
 
 
-class Comparison(Shape, kw_only=True):
+class TraceComparison(WorkloadStruct, kw_only=True):
     command: str
     status: Literal["pass", "fail", "inconclusive"]
     exit_code: int
@@ -270,7 +270,7 @@ class Comparison(Shape, kw_only=True):
     after_overlays: list[AppliedOverlay] = []
 
 
-class Timing(Shape, kw_only=True):
+class TimingResult(WorkloadStruct, kw_only=True):
     """What `bench` and `perf` found. `judged` names the measures that decide the exit code."""
 
     command: str

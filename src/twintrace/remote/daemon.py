@@ -11,7 +11,7 @@ from twintrace.cluster.connection import require_extra
 from twintrace.cluster.credentials import Credentials
 from twintrace.cluster.daemon import Options as Options
 from twintrace.cluster.endpoint import Endpoint, parse_address
-from twintrace.model.cluster import DaemonReport, joined
+from twintrace.model.cluster import DaemonReport, format_address
 from twintrace.model.cluster_requests import Stream
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Record
@@ -28,7 +28,7 @@ def start(options: Options) -> bool:
         daemon.start(options)
         return True
     if options.host not in (found.host, Options().host) or options.port not in (found.port, None):
-        address = joined(found.host, found.port)
+        address = format_address(found.host, found.port)
         raise InvalidError(f"a daemon is already running at {address}; `twintrace daemon stop` ends it")
     return False
 
@@ -54,7 +54,7 @@ def stop(*, force: bool = False) -> bool:
 def status(limit: int = 20) -> DaemonReport:
     report = DaemonReport(state="stopped", jobs=jobs.entries(limit))
     if found := daemon.running():
-        report.state, report.address, report.pid = "running", joined(found.host, found.port), found.pid
+        report.state, report.address, report.pid = "running", format_address(found.host, found.port), found.pid
         try:
             report.workers = daemon.endpoint().status(_STATUS_SECONDS).workers
         except InvalidError as error:

@@ -8,10 +8,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from twintrace.builds.project import find_recipe
+from twintrace.builds.project import find_build_config
 from twintrace.builds.resolve import is_git, resolve_build
 from twintrace.cluster.job_files import regular_files
-from twintrace.cluster.upload import Parcel, absolute
+from twintrace.cluster.upload import Upload, absolute
 from twintrace.model.base import encode
 from twintrace.model.cluster_requests import Share
 from twintrace.model.errors import InvalidError
@@ -76,7 +76,7 @@ class Needs:
     """`root` is the folder on the runner that stands for our `/`."""
 
     def __init__(self, invocation: Invocation, root: str) -> None:
-        self.parcel = Parcel()
+        self.upload = Upload()
         self.outputs: list[str] = []
         self.sent: dict[str, str] = {}
         # Git must not take a repository of the runner's own for the caller's.
@@ -84,7 +84,7 @@ class Needs:
         self._invocation, self._options, self._root = invocation, invocation.options, root
         self._moved: dict[Path, Path] = {}
         self._added_words: list[str] = []
-        self.parcel.add_folder(Path.cwd())
+        self.upload.add_folder(Path.cwd())
         self._refuse_what_cannot_travel()
         for path in invocation.paths("send"):
             if not path.exists():
@@ -100,7 +100,7 @@ class Needs:
         {"trace": self._for_trace, "bench": self._for_bench}.get(invocation.kind, self._for_browser)()
 
     @property
-    def words(self) -> list[str]:
+    def argv(self) -> list[str]:
         """With each absolute path that travels turned into the runner's."""
 
         def moved(word: str) -> str:
@@ -126,7 +126,7 @@ class Needs:
         return path
 
     def _input(self, path: Path) -> None:
-        self.parcel.add(self._named(path))
+        self.upload.add(self._named(path))
 
     def _output(self, path: Path, *, only_adds: bool = False) -> None:
         """What is there already travels too, so that the command treats it just as it would here."""
@@ -135,9 +135,9 @@ class Needs:
             raise InvalidError(f"a runner may not write all over {place}; give the output a folder of its own")
         self.outputs.append(str(place))
         if place.parent.is_dir():
-            self.parcel.add_folder(place.parent)
+            self.upload.add_folder(place.parent)
         for file in () if only_adds else regular_files(place):
-            self.parcel.add(file)
+            self.upload.add(file)
             self.sent[str(file)] = hash_file(file)
 
     def _for_browser(self) -> None:
@@ -146,13 +146,13 @@ class Needs:
         for path in self._invocation.paths("scenarios", "scenario"):
             scenarios, others = find_scenarios([self._named(path)])
             for file in (*scenarios, *others):
-                self.parcel.add(file)
+                self.upload.add(file)
         if folder := options.get("run_folder"):
             references = self._saved_run(folder)
         else:
             for out in self._invocation.paths("out") or self._usual_outputs():
                 self._output(out)
-        self.parcel.add(DEFAULT_ACCEPTED)
+        self.upload.add(DEFAULT_ACCEPTED)
         self._project()
         for reference in filter(None, references):
             self._build(reference)
@@ -180,28 +180,28 @@ class Needs:
             references.append(named or build.ref)
             build.ref = self._root + build.ref if Path(build.ref).is_absolute() else build.ref
         self._output(folder)
-        self.parcel.add_content(folder / MANIFEST, encode(manifest))
+        self.upload.add_content(folder / MANIFEST, encode(manifest))
         return references
 
     def _project(self) -> None:
         named = self._options.get("project")
-        recipe = find_recipe(named and self._named(named))
-        self.parcel.add(named if named and named.is_file() else recipe.folder / PROJECT)
-        for name in filter(None, (recipe.project.storage_state, recipe.project.har)):
-            self.parcel.add(recipe.folder / name)
+        build_config = find_build_config(named and self._named(named))
+        self.upload.add(named if named and named.is_file() else build_config.folder / PROJECT)
+        for name in filter(None, (build_config.project.storage_state, build_config.project.har)):
+            self.upload.add(build_config.folder / name)
         if top := top_of(Path.cwd()):
             # It marks how far up the manifest is looked for.
-            self.parcel.add_folder(top / ".git")
+            self.upload.add_folder(top / ".git")
 
     def _build(self, reference: str) -> None:
         if is_git(reference):
-            recipe = find_recipe(self._options.get("project"))
-            if not (top := top_of(recipe.folder)):
-                raise InvalidError(f"{reference} needs a git repository, and {recipe.folder} is not in one")
-            self.parcel.add_checkout(top, history=True)
-            for name in recipe.project.copy:
-                self.parcel.add(recipe.folder / name)
-            patterns = (*recipe.project.env, *self._options.get("build_env", ()))
+            build_config = find_build_config(self._options.get("project"))
+            if not (top := top_of(build_config.folder)):
+                raise InvalidError(f"{reference} needs a git repository, and {build_config.folder} is not in one")
+            self.upload.add_checkout(top, history=True)
+            for name in build_config.project.copy:
+                self.upload.add(build_config.folder / name)
+            patterns = (*build_config.project.env, *self._options.get("build_env", ()))
             self.environment |= {
                 name: value for name, value in os.environ.items() if any(fnmatchcase(name, each) for each in patterns)
             }
@@ -213,17 +213,17 @@ class Needs:
             )
         if build.fixture:
             self._input(self._options["registry"])
-            self.parcel.add(build.fixture.path)
-            self.parcel.add(folder)
+            self.upload.add(build.fixture.path)
+            self.upload.add(folder)
         else:
             self._input(Path(reference))
 
     def _checkout(self, folder: Path) -> None:
         """With its history, which overlays, refs and the record of the commit all need."""
         if top := top_of(folder):
-            self.parcel.add_checkout(top, history=True)
+            self.upload.add_checkout(top, history=True)
         if not top or try_git(folder, "check-ignore", "--quiet", ".").returncode == 0:
-            self.parcel.add(folder.resolve())
+            self.upload.add(folder.resolve())
         if folder.is_absolute() or absolute(folder) != folder.resolve():
             self._moved[folder] = folder.resolve()
 
@@ -260,7 +260,7 @@ class Needs:
             # Only this machine knows it by that name.
             self._added_words = ["--path", f"{self._root}{component.path.resolve()}"]
             if not (component.path / FILE_NAME).exists():
-                self.parcel.add_content(component.path.resolve() / FILE_NAME, encode(component.file))
+                self.upload.add_content(component.path.resolve() / FILE_NAME, encode(component.file))
 
     def _for_bench(self) -> None:
         """An absolute path in a command is the runner's own, such as that of a program."""
@@ -270,9 +270,9 @@ class Needs:
             for folder in filter(Path.is_dir, [Path(), *targets]):
                 self._checkout(folder)
         elif top_of(Path.cwd()):
-            self.parcel.add_checkout(Path.cwd(), history=False)
+            self.upload.add_checkout(Path.cwd(), history=False)
         for command in self._invocation.values("baseline", "candidate", "prepare", "build"):
             for path in named_paths(command):
                 is_near = not path.is_absolute() and not Path.cwd().is_relative_to(absolute(path))
                 if is_near and os.path.lexists(path):
-                    self.parcel.add(path)
+                    self.upload.add(path)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twintrace.cluster import download, jobs, runners
-from twintrace.cluster.client import Line, Sink, relay
+from twintrace.cluster.client import DaemonClient, Sink, relay
 from twintrace.cluster.credentials import Credentials
 from twintrace.cluster.daemon import credentials as local_credentials
 from twintrace.cluster.endpoint import Endpoint, UnreachableError, parse_address
@@ -54,10 +54,10 @@ def list_runners() -> list[Runner]:
 
 
 @contextmanager
-def _calling(name: str, then: Sequence[str] = ()) -> Iterator[Line]:
+def _calling(name: str, then: Sequence[str] = ()) -> Iterator[DaemonClient]:
     """`then` is the command that takes up the thread if the runner is lost."""
     try:
-        yield Line(runners.endpoint_of(runners.load(name)))
+        yield DaemonClient(runners.endpoint_of(runners.load(name)))
     except UnreachableError as error:
         advice = f". The job may still be running; later, run `twintrace runner job {shlex.join(then)}`" if then else ""
         raise UnreachableError(f"runner {name}: {error}{advice}") from None
@@ -67,7 +67,7 @@ def start_command(name: str, command: Sequence[str], cwd: str | None = None) -> 
     """Gives the id of a job that runs in the runner's own environment, with no shell."""
     with _calling(name) as line:
         job = line.ask(Open(), Opened).id
-        line.tell(Submit(id=job, kind="exec", command=list(command), shown=shlex.join(command), cwd=cwd))
+        line.log(Submit(id=job, kind="exec", command=list(command), shown=shlex.join(command), cwd=cwd))
     return job
 
 
@@ -93,22 +93,22 @@ def fetch(name: str, job: str, sinks: dict[Stream, Sink]) -> Record:
     delivery = unpack(read_bytes(path, SAVED_LIMIT), Delivery)
     printed: list[bytes] = []
 
-    def tell(content: bytes) -> None:
+    def log(content: bytes) -> None:
         sinks["stderr"](download.localised(content, delivery))
 
     with _calling(name, ["fetch", name, job]) as line:
-        ended = relay(line.follow, job, {"stderr": tell}, to_the_end=True)
+        ended = relay(line.follow, job, {"stderr": log}, to_the_end=True)
         if ended.job.details.get("has_results"):
             with tempfile.TemporaryFile() as file:
                 while chunk := line.ask(Download(job, file.tell()), bytes):
                     file.write(chunk)
                 file.seek(0)
                 for note in download.take_results(file, delivery):
-                    tell(f"{note}\n".encode(errors="replace"))
+                    log(f"{note}\n".encode(errors="replace"))
         if ended.run:
             download.take_record(ended.run, name, job, delivery)
         relay(line.follow, job, {"stdout": printed.append}, to_the_end=False)
-        line.tell(Discard(job))
+        line.log(Discard(job))
     path.unlink()
     sinks["stdout"](download.localised(b"".join(printed), delivery))
     return ended.job

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from twintrace.cluster import daemon, runners
-from twintrace.cluster.client import Line
+from twintrace.cluster.client import DaemonClient
 from twintrace.cluster.connection import require_extra
 from twintrace.cluster.endpoint import UnreachableError
 from twintrace.model.cluster_requests import CHUNK_BYTES, Delivery, Discard, Open, Opened, Submit, Upload, pack
@@ -29,7 +29,7 @@ def _shown(invocation: Invocation) -> str:
 def detach(invocation: Invocation) -> str:
     """Gives the id of a job that runs in this folder and this environment."""
     require_extra()
-    line, shown, share = Line(daemon.endpoint()), _shown(invocation), invocation.share
+    line, shown, share = DaemonClient(daemon.endpoint()), _shown(invocation), invocation.share
     job = Submit(
         id=line.ask(Open(), Opened).id,
         kind=invocation.kind,
@@ -40,16 +40,16 @@ def detach(invocation: Invocation) -> str:
         is_local=True,
         share=share,
     )
-    line.tell(job)
+    line.log(job)
     return job.id
 
 
-def _prepared(line: Line, runner: str, invocation: Invocation, opened: Opened) -> Submit:
+def _prepared(line: DaemonClient, runner: str, invocation: Invocation, opened: Opened) -> Submit:
     needs = Needs(invocation, opened.root)
     job = Submit(
         id=opened.id,
         kind=invocation.kind,
-        command=["twintrace", *needs.words],
+        command=["twintrace", *needs.argv],
         shown=_shown(invocation),
         cwd=f"{opened.root}{Path.cwd()}",
         environment=needs.environment,
@@ -57,10 +57,10 @@ def _prepared(line: Line, runner: str, invocation: Invocation, opened: Opened) -
         outputs=needs.outputs,
     )
     with tempfile.TemporaryFile() as file:
-        needs.parcel.write(file)
+        needs.upload.write(file)
         file.seek(0)
         for chunk in iter(partial(file.read, CHUNK_BYTES), b""):
-            line.tell(Upload(job.id, chunk))
+            line.log(Upload(job.id, chunk))
     delivery = Delivery(root=opened.root, outputs=needs.outputs, sent=needs.sent)
     write_atomically(delivery_path(runner, job.id), pack(delivery))
     return job
@@ -68,7 +68,7 @@ def _prepared(line: Line, runner: str, invocation: Invocation, opened: Opened) -
 
 def send(runner: str, invocation: Invocation) -> str:
     """Gives the id of a job on the runner, which has the files that it needs. `runners.fetch` brings the results."""
-    line = Line(runners.endpoint_of(runners.load(runner)))
+    line = DaemonClient(runners.endpoint_of(runners.load(runner)))
     opened = line.ask(Open(), Opened)
     try:
         job = _prepared(line, runner, invocation, opened)
@@ -76,7 +76,7 @@ def send(runner: str, invocation: Invocation) -> str:
         raise
     except BaseException:
         with suppress(InvalidError):
-            line.tell(Discard(opened.id))
+            line.log(Discard(opened.id))
         raise
-    line.tell(job)
+    line.log(job)
     return job.id

@@ -16,11 +16,11 @@ from twintrace.model.run_views import CaseShown, Exhibit, Reel
 from twintrace.model.survey import Box
 from twintrace.report.index_view import shot_at
 
-_WIDEST_PANE = 560
+_MAX_PANE_WIDTH = 560
 _MARGIN, _LINE = 16, 22
-_SHORTEST_FRAME_MS = 20
+_MIN_FRAME_MS = 20
 """Browsers play a GIF's frames of under 20 ms as if they were 100 ms long."""
-_MOST_FRAMES = 300
+_MAX_FRAMES = 300
 _HOLD_MS = 2500
 _PAPER, _INK, _QUIET = "#1b1d22", "#ecebe7", "#a6a9b2"
 _PENS = {"fault": "#d6143c", "expected": "#087a48", "context": "#55585f"}
@@ -47,7 +47,7 @@ class _Board:
         self._titles = ["Calm", "Hurried"] if is_pace else [reel.track.title() for reel in self._reels]
         glimpses = [shot.glimpse for reel in self._reels for shot in reel.shots]
         widest, tallest = max(each.width for each in glimpses), max(each.height for each in glimpses)
-        self._scale = min(1, _WIDEST_PANE / widest, _WIDEST_PANE / tallest)
+        self._scale = min(1, _MAX_PANE_WIDTH / widest, _MAX_PANE_WIDTH / tallest)
         self._pane = (round(widest * self._scale), round(tallest * self._scale))
         self._width = max(480, len(self._reels) * (self._pane[0] + _MARGIN) + _MARGIN)
         self._font = ImageFont.load_default(15)
@@ -117,7 +117,7 @@ class _Board:
 def _timed(case: CaseShown, held: int | None) -> Iterator[tuple[int, int]]:
     """The moments to show, each with how long."""
     positions = case.positions
-    least = max(_SHORTEST_FRAME_MS, positions[-1] / _MOST_FRAMES if len(positions) > _MOST_FRAMES else 0)
+    least = max(_MIN_FRAME_MS, positions[-1] / _MAX_FRAMES if len(positions) > _MAX_FRAMES else 0)
     chosen = [0]
     for moment, position in enumerate(positions[1:], 1):
         is_last_of_a_movement = moment + 1 == len(positions) or positions[moment + 1] - position > 2 * least
@@ -125,7 +125,7 @@ def _timed(case: CaseShown, held: int | None) -> Iterator[tuple[int, int]]:
             chosen.append(moment)
     for moment, following in zip(chosen, [*chosen[1:], None], strict=True):
         lasts = _HOLD_MS if moment == held or following is None else positions[following] - positions[moment]
-        yield moment, max(_SHORTEST_FRAME_MS, round(lasts / 10) * 10)
+        yield moment, max(_MIN_FRAME_MS, round(lasts / 10) * 10)
 
 
 def render_gif(case: CaseShown, picture: Callable[[int], bytes]) -> bytes:

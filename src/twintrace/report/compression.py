@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from twintrace.model.runs import Case
 
 UNPACKED_BYTES = 1_500_000
-_LARGEST_LOSSLESS_BYTES = 48_000
+_MAX_LOSSLESS_BYTES = 48_000
 
 
 def packed_path(path: str) -> str:
@@ -17,7 +17,7 @@ def _pack(content: bytes) -> bytes:
     from PIL import Image
 
     # Without loss, a plain page shrinks to two fifths. A rich one would take five times as long, and gain less.
-    is_plain = len(content) <= _LARGEST_LOSSLESS_BYTES
+    is_plain = len(content) <= _MAX_LOSSLESS_BYTES
     packed = io.BytesIO()
     Image.open(io.BytesIO(content)).save(packed, "webp", lossless=is_plain, quality=0 if is_plain else 85, method=1)
     return packed.getvalue()

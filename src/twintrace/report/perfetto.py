@@ -12,7 +12,7 @@ from twintrace.model.runs import Case
 from twintrace.report.trace_evidence import listed_events
 
 
-class Workload(msgspec.Struct, kw_only=True):
+class DrawnWorkload(msgspec.Struct, kw_only=True):
     """What is drawn of a workload's envelope."""
 
     component_id: str = ""
@@ -116,7 +116,7 @@ def render_case(case: Case) -> bytes:
     return _document(processes)
 
 
-def render_workload(workload: Workload) -> bytes:
+def render_workload(workload: DrawnWorkload) -> bytes:
     process = _Process(1, f"{workload.component_id} {workload.scenario_id}".strip())
     end = max((event.t_ms for event in workload.timeline), default=0)
     for assertion in workload.assertions:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from twintrace.core import assertions
-from twintrace.core.assertions import MOST_LISTED, AssertionResult
+from twintrace.core.assertions import MAX_LISTED, AssertionResult
 from twintrace.core.pairing import match_ends
 from twintrace.core.selectors import Index, time_of
 from twintrace.core.timeline import Event
@@ -33,10 +33,10 @@ def evidence_of(result: AssertionResult, index: Index) -> Evidence:
     with suppress(ValueError, LookupError, TypeError):
         if result.status == "fail":
             found = _culprits(details, found.events, index)
-    places = _places(found.events[: 2 * MOST_LISTED], index)
+    places = _places(found.events[: 2 * MAX_LISTED], index)
     return Evidence(
         places=places,
-        stretches=[Stretch(start=start, end=end) for start, end in found.stretches[:MOST_LISTED]],
+        stretches=[Stretch(start=start, end=end) for start, end in found.stretches[:MAX_LISTED]],
         caption=found.caption if places else "",
     )
 
@@ -56,7 +56,7 @@ def _culprits(details: Json, listed: list[Event], index: Index) -> _Found:
     inputs = {name: details[name] for name in kind.__struct_encode_fields__ if name in details}
     match assertion := msgspec.convert(inputs | {"id": ""}, kind):
         case assertions.Count(max=int() | float() as most) if details["actual"] > most:
-            return _Found(index.any_of(assertion.events)[int(most) :][:MOST_LISTED], "The events beyond the limit.")
+            return _Found(index.any_of(assertion.events)[int(most) :][:MAX_LISTED], "The events beyond the limit.")
         case assertions.Count():
             return _Found(listed, "The events that there were, which are too few.")
         case assertions.ForbiddenEvent():
@@ -77,7 +77,7 @@ def _culprits(details: Json, listed: list[Event], index: Index) -> _Found:
         case assertions.LatencyBound():
             return _slowest(assertion, details, index)
         case assertions.RequiredSequence():
-            early = index.select(details["missing"])[-MOST_LISTED:]
+            early = index.select(details["missing"])[-MAX_LISTED:]
             ending = f"{details['missing']} came too early" if early else f"no {details['missing']} followed"
             return _Found([*listed[::-1], *early], f"The sequence as far as it got: {ending}.")
     raise LookupError(kind)
@@ -92,7 +92,7 @@ def _slowest(assertion: assertions.LatencyBound, details: Json, index: Index) ->
         ((answer.t_ms if answer else end) - start.t_ms, start, answer or start)
         for start, answer in zip(index.select(assertion.start), answers, strict=True)
     )
-    slowest = nlargest(MOST_LISTED, (each for each in lengths if each[0] > limit), key=lambda each: each[0])
+    slowest = nlargest(MAX_LISTED, (each for each in lengths if each[0] > limit), key=lambda each: each[0])
     events = [event for _, start, answer in slowest for event in (start, answer)]
     caption = f"The waits of over {limit:g} ms, from the slowest." if broken else "The events that had no answer."
     return _Found(events, caption, tuple((start.t_ms, start.t_ms + length) for length, start, _ in slowest))

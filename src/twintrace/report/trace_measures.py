@@ -7,7 +7,7 @@ from twintrace.core.spans import statistic_name
 from twintrace.core.statistics import median
 from twintrace.core.words import counted
 from twintrace.model.trace_views import Distribution, Measurement, Ratio, Stretch
-from twintrace.model.workload import Aggregate, Comparison, Json, Timing, UnpairedResult
+from twintrace.model.workload import Aggregate, Json, TimingResult, TraceComparison, UnpairedResult
 from twintrace.report.trace_words import amount, sentence, shade_of
 
 _SIDES = ("Baseline", "Candidate")
@@ -101,7 +101,7 @@ def _judged_unpaired(result: UnpairedResult, percent: float | None) -> Measureme
     return measure
 
 
-def _unjudged_span(row: Json, result: Comparison) -> Measurement:
+def _unjudged_span(row: Json, result: TraceComparison) -> Measurement:
     medians = [
         row.get(f"{side}_occurrences", {}).get("median", row.get(f"{side}_median_ms")) for side in ("before", "after")
     ]
@@ -123,7 +123,7 @@ def worst_first(measures: list[Measurement]) -> list[Measurement]:
     return sorted(measures, key=lambda each: (_ORDER.index(each.tone), each.status == "within margin"))
 
 
-def compared(result: Comparison) -> list[Measurement]:
+def compared(result: TraceComparison) -> list[Measurement]:
     judged = [
         *map(_paired, result.paired),
         *(_judged_unpaired(each, result.threshold_percent) for each in result.unpaired),
@@ -136,7 +136,7 @@ def compared(result: Comparison) -> list[Measurement]:
     )
 
 
-def timed(result: Timing) -> list[Measurement]:
+def timed(result: TimingResult) -> list[Measurement]:
     suspects_first = sorted(result.measures, key=lambda each: not each.suspected)
     return worst_first([_paired(each, each.id in result.judged) for each in suspects_first])
 

@@ -12,10 +12,10 @@ from twintrace.core.words import counted
 from twintrace.model.errors import InvalidError
 from twintrace.model.trace_views import Distribution, Excerpt, Item, Measurement, TraceView, Waterfall
 from twintrace.model.views import TONES, Headline
-from twintrace.model.workload import Aggregate, Comparison, Json, RunOutput, Timing
+from twintrace.model.workload import Aggregate, Json, RunOutput, TimingResult, TraceComparison
 from twintrace.report import trace_listings as lists
 from twintrace.report import trace_measures as measures
-from twintrace.report.trace_waterfall import Recorded, waterfall
+from twintrace.report.trace_waterfall import RecordedRun, waterfall
 from twintrace.report.trace_words import amount, sentence
 
 Reader = Callable[[str], bytes]
@@ -31,9 +31,9 @@ def trace_view(result: object, read: Reader) -> TraceView:
             return _run(result)
         case Aggregate():
             return _aggregate(result, read)
-        case Comparison():
+        case TraceComparison():
             return _comparison(result, read)
-        case Timing():
+        case TimingResult():
             return _timing(result)
         case {"command": str(command)} if command in _BY_COMMAND and isinstance(result, dict):
             return _BY_COMMAND[command](result, read)
@@ -63,13 +63,13 @@ def _excerpt(title: str, text: str | None) -> list[Excerpt]:
     return [Excerpt(title=title, text=text)] if text and text.strip() else []
 
 
-def _own_failure(run: Recorded) -> str | None:
+def _own_failure(run: RecordedRun) -> str | None:
     """Not the words that the envelope was given for a broken assertion, which need not be the first in time."""
     openings = tuple(f"assertion {each.id}: " for each in run.assertions)
     return None if (run.failure or "").startswith(openings) else run.failure
 
 
-def _run_words(run: Recorded, drawn: Waterfall) -> str:
+def _run_words(run: RecordedRun, drawn: Waterfall) -> str:
     broken = [row for row in drawn.assertions if row.status in ("fail", "error")]
     if run.status != "pass" and (failure := _own_failure(run)):
         return failure
@@ -96,7 +96,7 @@ def _worse(comparison: Json | None) -> str:
     return f"it is worse than its saved baseline: {'; '.join(reasons)}" if reasons else ""
 
 
-def _recorded_parts(view: TraceView, run: Recorded) -> None:
+def _recorded_parts(view: TraceView, run: RecordedRun) -> None:
     view.listings += lists.listing(
         "Metrics", (Item(name=name, detail=str(value)) for name, value in run.metrics.items())
     )
@@ -104,7 +104,7 @@ def _recorded_parts(view: TraceView, run: Recorded) -> None:
 
 
 def _run(result: RunOutput) -> TraceView:
-    run, comparison = msgspec.json.decode(result.results, type=Recorded), result.baseline_comparison
+    run, comparison = msgspec.json.decode(result.results, type=RecordedRun), result.baseline_comparison
     drawn = waterfall(run, regressed={row["id"] for row in (comparison or {}).get("spans", ()) if row["regression"]})
     worse = _worse(comparison) if run.status == "pass" else ""
     verdict = "regression" if worse else run.status
@@ -122,7 +122,7 @@ def _run(result: RunOutput) -> TraceView:
 
 def _show_failed_run(view: TraceView, name: str, row: Json, read: Reader) -> None:
     if (path := row.get("artifact_path")) and (content := read(path)):
-        view.waterfall = waterfall(msgspec.json.decode(content, type=Recorded), f"Timeline of {name}")
+        view.waterfall = waterfall(msgspec.json.decode(content, type=RecordedRun), f"Timeline of {name}")
         lines = read(str(PurePath(path).with_name("stderr.log"))).decode(errors="replace").splitlines()
         view.excerpts += _excerpt(f"The end of standard error in {name}", "\n".join(lines[-_EXCERPT_LINES:]))
 
@@ -159,7 +159,7 @@ def _change(measure: Measurement) -> str:
     return f"`{measure.id}` {verb or f'is {measure.status}'}{ratio}: its median went from {before} to {after}"
 
 
-def _comparison_words(result: Comparison, found: list[Measurement]) -> str:
+def _comparison_words(result: TraceComparison, found: list[Measurement]) -> str:
     # The medians do not explain a verdict that rests on a few slow runs.
     tails = {each.id for each in result.paired if each.tail} | {each.id for each in result.unpaired if each.slow_runs}
     if found and found[0].tone == "bad" and found[0].id not in tails:
@@ -176,7 +176,7 @@ def _comparison_words(result: Comparison, found: list[Measurement]) -> str:
     return f"nothing was found to be slower, and {_change(lead)}{''.join(remarks)}"
 
 
-def _comparison(result: Comparison, read: Reader) -> TraceView:
+def _comparison(result: TraceComparison, read: Reader) -> TraceView:
     found = measures.compared(result)
     subject = [result.after_component, result.after_scenario_id, "comparison"]
     view = _view(subject, result.status, result.exit_code, _comparison_words(result, found))
@@ -205,7 +205,7 @@ def _comparison(result: Comparison, read: Reader) -> TraceView:
     return view
 
 
-def _timing(result: Timing) -> TraceView:
+def _timing(result: TimingResult) -> TraceView:
     found = measures.timed(result)
     # The sentence has the medians' place where they would not explain the verdict.
     is_plain = any(each.id == result.lead and not each.remark for each in result.measures)
@@ -254,7 +254,7 @@ def _variant_matrix(result: Json, read: Reader) -> TraceView:
     words, found = {}, []
     for row in result["runs"]:
         if content := read(row["compare_path"]):
-            comparison = msgspec.json.decode(content, type=Comparison)
+            comparison = msgspec.json.decode(content, type=TraceComparison)
             own = measures.compared(comparison)
             words[row["compare_path"]] = _comparison_words(comparison, own)
             found += [msgspec.structs.replace(each, id=f"{row['label']}: {each.id}") for each in own]
@@ -285,7 +285,7 @@ def _reduction(result: Json, read: Reader) -> TraceView:
 def _observation(result: Json, read: Reader) -> TraceView:
     if not (content := read(result["artifact_path"])):
         raise InvalidError(f"{result['artifact_path']} is gone, so there is nothing to show")
-    run = msgspec.json.decode(content, type=Recorded)
+    run = msgspec.json.decode(content, type=RecordedRun)
     drawn = waterfall(run)
     seen = f"{counted(result['event_count'], 'event')} in {amount(result['duration_ms'] / 1000, 's')} of watching"
     words = _run_words(run, drawn) if result["exit_code"] else seen

@@ -20,18 +20,18 @@ from twintrace.report.trace_evidence import evidence_of
 from twintrace.report.trace_words import amount, plain, shade_of
 
 _CHUNK_SIZE = 1024
-_MOST_LANES = 16
-_LONGEST_DETAILS = 600
+_MAX_LANES = 16
+_MAX_DETAILS_LENGTH = 600
 _ORDER: list[Shade] = ["bad", "unsure", "quiet", "good"]
 
 
-class Recorded(Results, kw_only=True):
+class RecordedRun(Results, kw_only=True):
     """A finished envelope."""
 
     timeline: list[Event] = []  # noqa: RUF012
 
 
-def waterfall(run: Recorded, title: str = "Timeline", regressed: Collection[str] = ()) -> Waterfall:
+def waterfall(run: RecordedRun, title: str = "Timeline", regressed: Collection[str] = ()) -> Waterfall:
     has_nested = any("events" in event.data for event in run.timeline)
     index = Index(list(with_nested(run.timeline)) if has_nested else run.timeline)
     rows = [_assertion(each, index) for each in run.assertions]
@@ -47,7 +47,7 @@ def _columns(events: list[Event]) -> EventColumns:
     numbers: dict[tuple[str, str], int] = {}
     key_numbers = [numbers.setdefault(key, len(numbers)) for key in map(attrgetter("source", "event"), events)]
     sources = Counter(map(attrgetter("source"), events))
-    busiest = dict(sources.most_common(_MOST_LANES - (len(sources) > _MOST_LANES)))
+    busiest = dict(sources.most_common(_MAX_LANES - (len(sources) > _MAX_LANES)))
     lanes = {source: lane for lane, source in enumerate(source for source in sources if source in busiest)}
     others = len(sources) - len(lanes)
     lines = msgspec.json.Encoder().encode_lines
@@ -97,5 +97,5 @@ def _assertion(result: AssertionResult, index: Index) -> AssertionRow:
         evidence.caption = "It has no event to point at."
         if result.details and "kind" not in details:
             text = json.dumps(result.details, ensure_ascii=False)
-            evidence.caption += f" Its details: {text[:_LONGEST_DETAILS]}{'…' * (len(text) > _LONGEST_DETAILS)}"
+            evidence.caption += f" Its details: {text[:_MAX_DETAILS_LENGTH]}{'…' * (len(text) > _MAX_DETAILS_LENGTH)}"
     return AssertionRow(id=result.id, status=status, tone=shade_of(status), message=message, evidence=evidence)

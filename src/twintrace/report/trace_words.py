@@ -9,7 +9,7 @@ _SHADES: dict[object, Shade] = {
     **dict.fromkeys(("fail", "slower"), "bad"),
     **dict.fromkeys(("error", "inconclusive"), "unsure"),
 }
-_LONGEST_SENTENCE = 300
+_MAX_SENTENCE_LENGTH = 300
 
 
 def shade_of(status: object) -> Shade:
@@ -23,7 +23,7 @@ def plain(message: str) -> str:
 
 def sentence(words: str) -> str:
     line = " ".join(plain(words).split()).rstrip(".")
-    return line[:1].upper() + line[1:_LONGEST_SENTENCE] + ("…" if len(line) > _LONGEST_SENTENCE else ".")
+    return line[:1].upper() + line[1:_MAX_SENTENCE_LENGTH] + ("…" if len(line) > _MAX_SENTENCE_LENGTH else ".")
 
 
 def amount(value: float, unit: str = "") -> str:

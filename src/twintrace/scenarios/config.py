@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from twintrace.builds.project import Recipe, find_recipe
+from twintrace.builds.project import BuildConfig, find_build_config
 from twintrace.builds.registry import DEFAULT_REGISTRY
 from twintrace.builds.resolve import Build, is_git, resolve_build, resolve_git_build
 from twintrace.model.base import convert
@@ -41,9 +41,9 @@ class Access:
     on_build: Callable[[str], None] = lambda message: None
     """Is told each step of building a ref, from any thread."""
 
-    def recipe(self) -> Recipe:
+    def build_config(self) -> BuildConfig:
         """The project's manifest, with these options over it. An empty one takes a step away."""
-        found = find_recipe(self.project)
+        found = find_build_config(self.project)
         fields = msgspec.to_builtins(found.project)
         if self.output_dir or self.serve_command:
             fields |= {"dir": self.output_dir or None, "serve": self.serve_command or None}
@@ -52,9 +52,9 @@ class Access:
         if self.api_command is not None:
             fields["api"] = fields.get("api", {}) | {"command": self.api_command} if self.api_command else None
         fields["env"] = [*found.project.env, *self.build_env]
-        return Recipe(convert(fields, Project, "the build options"), found.folder)
+        return BuildConfig(convert(fields, Project, "the build options"), found.folder)
 
-    def words(self) -> list[str]:
+    def to_argv(self) -> list[str]:
         """As options of a command."""
         paths = {"--registry": self.registry, "--adapter": self.adapter, "--accepted": self.accepted}
         paths |= {"--storage-state": self.storage_state, "--har": self.har, "--project": self.project}
@@ -84,14 +84,14 @@ def resolve_builds(baseline: str | None, candidate: str, access: Access) -> dict
 
 def resolve_reference(reference: str, access: Access, *, called: str = "", mentions_edits: bool = False) -> Build:
     if is_git(reference):
-        return resolve_git_build(reference, access.recipe(), called=called, mentions_edits=mentions_edits)
+        return resolve_git_build(reference, access.build_config(), called=called, mentions_edits=mentions_edits)
     return resolve_build(reference, access.registry)
 
 
 def with_defaults(access: Access, builds: dict[Side, Build]) -> tuple[Access, tuple[str, ...]]:
     """Adds those of the project's manifest, unless the builds are folders from elsewhere. Also gives notes."""
-    recipe = find_recipe(access.project)
-    project, folder = recipe.project, recipe.folder
+    build_config = find_build_config(access.project)
+    project, folder = build_config.project, build_config.folder
     places = [build.folder and build.folder.resolve() for build in builds.values()]
     # The demo is in our package, which may be installed within the project.
     package = Path(__file__).resolve().parents[1]

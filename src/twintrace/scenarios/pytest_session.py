@@ -1,4 +1,4 @@
-"""Scenarios one at a time, as a test runner asks for them, on one stage for its whole session."""
+"""Scenarios one at a time, as a test runner asks for them, on one `ReplayRunner` for its whole session."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,12 +12,12 @@ from twintrace.scenarios.collect import Member
 from twintrace.scenarios.config import Access, resolve_builds
 from twintrace.scenarios.folders import check_out_folder
 from twintrace.scenarios.run import RunOptions
-from twintrace.scenarios.shared_runner import SharedStage, planned, shared_stage
-from twintrace.store.run_record import recorded
+from twintrace.scenarios.shared_runner import SharedRunner, open_shared_runner, plan_entry
+from twintrace.store.run_record import record_run
 from twintrace.system.locks import lock
 
 
-class Session:
+class PytestSession:
     """Builds nothing and starts nothing until the first scenario is played."""
 
     def __init__(
@@ -26,7 +26,7 @@ class Session:
         self._candidate, self._baseline, self._out = candidate, baseline, out
         self._browsers, self._access = browsers, access
         self._stack = ExitStack()
-        self._shared: SharedStage | None = None
+        self._shared: SharedRunner | None = None
         self._faults: dict[BrowserName | None, InvalidError] = {}
         self._entries: list[SuiteEntry] = []
 
@@ -42,10 +42,10 @@ class Session:
             raise
 
     @contextmanager
-    def _opened(self) -> Iterator[SharedStage]:
-        with recorded("suite", out=str(self._out)) as record:
+    def _opened(self) -> Iterator[SharedRunner]:
+        with record_run("suite", out=str(self._out)) as record:
             builds = resolve_builds(self._baseline, self._candidate, self._access)
-            with shared_stage(builds, RunOptions(), self._access) as shared:
+            with open_shared_runner(builds, RunOptions(), self._access) as shared:
                 yield shared
             if self._entries:
                 gravest = min(self._entries, key=lambda entry: GRAVEST_FIRST.index(entry.verdict))
@@ -54,14 +54,14 @@ class Session:
                 record.conclude(gravest.exit_code, verdict=gravest.verdict, sentence=sentence, counts=counts)
 
     def play(self, member: Member, browser: BrowserName) -> SuiteEntry:
-        entry = planned(member, browser, self._browsers, self._out)
+        entry = plan_entry(member, browser, self._browsers, self._out)
         try:
             check_out_folder(Path(entry.folder), "a run")
             with self._once(None):
                 shared = self._shared = self._shared or self._stack.enter_context(self._opened())
             if mode := shared.mode_of(member):
                 with self._once(browser):
-                    shared.stage_for(browser, mode)
+                    shared.runner_for(browser, mode)
         except InvalidError as error:
             entry.sentence = str(error)
         else:

@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from twintrace.browser.agent import PageOptions, agent_source, page_scripts
-from twintrace.browser.captured_actions import joined
+from twintrace.browser.captured_actions import join_actions
 from twintrace.browser.engines.find import find_chromium_with_window
 from twintrace.browser.engines.window import Window
-from twintrace.browser.network_policy import load_reach
-from twintrace.builds.resolve import served
+from twintrace.browser.network_policy import load_network_policy
+from twintrace.builds.resolve import serve_build
 from twintrace.model.actions import Action
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
@@ -43,7 +43,7 @@ def record(
     for note in source.notes:
         access.on_build(note)
     access, _ = with_defaults(access, {"candidate": source})
-    reach = load_reach(access.allow_writes, access.allow_hosts, access.storage_state, None)
+    network = load_network_policy(access.allow_writes, access.allow_hosts, access.storage_state, None)
     blank = starting_at(Scenario(actions=[], timing=Timing(mode="wall")), path, story)
     start = {name: value for name, value in (("path", path), ("story", story)) if value}
     captured: list[Action] = []
@@ -58,19 +58,19 @@ def record(
 
     def save() -> list[Action]:
         """After every action, so that nothing is lost however the recording ends."""
-        if actions := joined(captured, size):
+        if actions := join_actions(captured, size):
             write_atomically(
                 out, encode(start | {"viewport": {"width": size[0], "height": size[1]}, "actions": actions})
             )
         return actions
 
     with (
-        served(source, access.on_build) as url,
-        closing(Window(find_chromium_with_window(), take, reach.allowed_hosts)) as window,
+        serve_build(source, access.on_build) as url,
+        closing(Window(find_chromium_with_window(), take, network.allowed_hosts)) as window,
     ):
         began = round(time.time() * 1000)
-        scripts = [agent_source(), *page_scripts(blank, PageOptions(capturing=True), reach.login)]
-        size = window.open(blank.start_url(url), scripts, Viewport(), reach.login.cookies if reach.login else ())
+        scripts = [agent_source(), *page_scripts(blank, PageOptions(capturing=True), network.login)]
+        size = window.open(blank.start_url(url), scripts, Viewport(), network.login.cookies if network.login else ())
         on_open()
         window.watch(cancelled)
     if not (actions := save()):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from twintrace.browser.engines import Engine
 from twintrace.browser.har import write_traffic
-from twintrace.browser.page_session import Playback, Site
-from twintrace.browser.replay import Engines, Replay, examined
-from twintrace.browser.router import Recorded
+from twintrace.browser.page_session import PageSession, ServedBuild
+from twintrace.browser.replay import Engines, ReplayResult, run_controls
+from twintrace.browser.router import RecordedResponse
 from twintrace.core.limits import SAVED_LIMIT
 from twintrace.model.actions import Action, Type
 from twintrace.model.errors import InvalidError
@@ -16,21 +16,21 @@ from twintrace.model.scenario import Scenario
 from twintrace.model.traffic import Har
 from twintrace.scenarios.config import Access, resolve_builds
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.setup import allowlist_for, as_run, staged
+from twintrace.scenarios.setup import allowlist_for, as_run, open_runner
 from twintrace.system.files import read_json, write_atomically
 
 
 @dataclass(frozen=True)
-class _Listened(Replay):
-    traffic: tuple[Recorded, ...] = ()
+class _Listened(ReplayResult):
+    traffic: tuple[RecordedResponse, ...] = ()
     passwords: tuple[str, ...] = ()
     storage: dict[str, str] = field(default_factory=dict)
 
 
-class _ListeningPlayback(Playback):
+class _TrafficSession(PageSession):
     """Also notes what is typed into password fields, since a request may send that under any name."""
 
-    def __init__(self, engine: Engine, site: Site, scenario: Scenario) -> None:
+    def __init__(self, engine: Engine, site: ServedBuild, scenario: Scenario) -> None:
         super().__init__(engine, site, scenario)
         self.passwords: list[str] = []
         self.storage: dict[str, str] = {}
@@ -51,20 +51,20 @@ class _ListeningPlayback(Playback):
 @dataclass(frozen=True)
 class _ListeningJob:
     scenario: Scenario
-    site: Site
+    site: ServedBuild
 
     def __call__(self, engines: Engines) -> _Listened:
         options = replace(self.site.options, touch=self.scenario.uses_touch, surveying=True, routing="recorded")
         site, engine = replace(self.site, options=options), engines(self.scenario)
-        playback = _ListeningPlayback(engine, site, self.scenario)
-        with playback:
-            playback.open()
-            playback.play()
-            playback.finish()
-            playback.read_secrets()
-        replay = examined(engines, engine, site, self.scenario, playback, frozenset())
-        traffic = tuple(each for _, each in sorted(playback.router.recorded.items()))
-        return _Listened(**vars(replay), traffic=traffic, passwords=tuple(playback.passwords), storage=playback.storage)
+        page = _TrafficSession(engine, site, self.scenario)
+        with page:
+            page.open()
+            page.play()
+            page.finish()
+            page.read_secrets()
+        replay = run_controls(engines, engine, site, self.scenario, page, frozenset())
+        traffic = tuple(each for _, each in sorted(page.router.recorded.items()))
+        return _Listened(**vars(replay), traffic=traffic, passwords=tuple(page.passwords), storage=page.storage)
 
 
 def record_har(scenario_path: Path, candidate: str, destination: Path, access: Access = Access()) -> Path:
@@ -76,16 +76,16 @@ def record_har(scenario_path: Path, candidate: str, destination: Path, access: A
         raise InvalidError(f"{destination} exists and is not a HAR file, so it is left alone") from None
     scenario, access = as_run(load_scenario(scenario_path), "controlled"), replace(access, har=None)
     builds = resolve_builds(None, candidate, access)
-    with staged(builds, "controlled", allowlist_for(scenario, builds, None), access) as stage:
-        site = stage.sites["candidate"]
-        listened = stage.pool.submit(
-            _ListeningJob(scenario, replace(site, reach=replace(site.reach, traffic=None)))
+    with open_runner(builds, "controlled", allowlist_for(scenario, builds, None), access) as runner:
+        site = runner.sites["candidate"]
+        listened = runner.pool.submit(
+            _ListeningJob(scenario, replace(site, network=replace(site.network, traffic=None)))
         ).result()
     assert isinstance(listened, _Listened)
     if stopped := listened.recording.invalid:
         raise InvalidError(f"no traffic was recorded, since the replay stopped: {stopped.reason}")
     write_atomically(
-        destination, write_traffic(listened.traffic, site.reach.login, listened.passwords, listened.storage)
+        destination, write_traffic(listened.traffic, site.network.login, listened.passwords, listened.storage)
     )
     # Responses are a user's data, even with the credentials taken out.
     destination.chmod(0o600)

@@ -13,9 +13,9 @@ from twintrace.scenarios.config import Access
 from twintrace.scenarios.folders import save_case, write_report
 from twintrace.scenarios.reducer import Reducer
 from twintrace.scenarios.saved_builds import find_builds
-from twintrace.scenarios.setup import staged_again
+from twintrace.scenarios.setup import reopen_runner
 from twintrace.store.run_folder import PROGRESS, REDUCED_SCENARIO, REDUCTION, RunFolder
-from twintrace.store.run_record import recorded
+from twintrace.store.run_record import record_run
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def reduce(
     """
     with (
         RunFolder(run_folder).locked() as folder,
-        recorded("reduce", out=str(run_folder.absolute())) as record,
+        record_run("reduce", out=str(run_folder.absolute())) as record,
     ):
         manifest, comparison = folder.manifest, folder.comparison("original")
         result = ReduceResult(comparison.verdict)
@@ -76,12 +76,12 @@ def reduce(
                 on_progress(attempts, actions_left)
 
             builds = find_builds(folder, access, {"baseline": baseline, "candidate": candidate})
-            with staged_again(manifest, access, builds) as stage:
+            with reopen_runner(manifest, access, builds) as runner:
                 regression = comparison.verdict == "regression"
-                reducer = Reducer(stage, scenario, failure.fingerprint, regression, budget, cancelled, save_progress)
+                reducer = Reducer(runner, scenario, failure.fingerprint, regression, budget, cancelled, save_progress)
                 reduction, reduced = reducer.reduce(progress.attempts)
                 played = (
-                    stage.play(reduced, screenshots=manifest.screenshots, about=failure.fingerprint)
+                    runner.play(reduced, screenshots=manifest.screenshots, about=failure.fingerprint)
                     if reduced
                     else None
                 )

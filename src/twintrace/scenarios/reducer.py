@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import msgspec
 from msgspec.structs import replace
 
-from twintrace.browser.replay import Replay
+from twintrace.browser.replay import ReplayResult
 from twintrace.core.shrink import Outcome, Shrinker
 from twintrace.judge.history import History
 from twintrace.judge.novelty import Novelty, classify, may_explain_stop
@@ -17,8 +17,8 @@ from twintrace.judge.requirements import judge
 from twintrace.model.results import Judgement, Recording, Side
 from twintrace.model.runs import Attempt, Budget, Kept, Reduction, Reproduction, Stopped
 from twintrace.model.scenario import Scenario
-from twintrace.scenarios.runner import Stage
-from twintrace.scenarios.shrink_passes import Cut, Evidence, Passes, apply_cut, whole
+from twintrace.scenarios.runner import ReplayRunner
+from twintrace.scenarios.shrink_passes import Cut, FailingReplay, Passes, apply_cut, whole
 
 BASELINE_RUNS = 3
 
@@ -27,23 +27,23 @@ class ReplayOracle:
     """Says whether a cut shows the one failure that is being shrunk."""
 
     def __init__(
-        self, stage: Stage, scenario: Scenario, fingerprint: str, *, regression: bool, confirm_runs: int
+        self, runner: ReplayRunner, scenario: Scenario, fingerprint: str, *, regression: bool, confirm_runs: int
     ) -> None:
         """A `regression` must stay one: the baseline has to complete each cut without the failure."""
-        self.width = stage.pool.width
-        self.evidence: dict[Cut, Evidence] = {}
-        self._stage = stage
+        self.width = runner.pool.width
+        self.evidence: dict[Cut, FailingReplay] = {}
+        self._runner = runner
         self._scenario = scenario
         self._fingerprint = fingerprint
         self._kind = fingerprint.split("/")[1]
         self._regression = regression
         self._confirm_runs = confirm_runs
-        self._prepared: dict[Cut, Future[Replay]] = {}
+        self._prepared: dict[Cut, Future[ReplayResult]] = {}
 
     def prepare(self, case: Cut) -> None:
         scenario = apply_cut(self._scenario, case)
         if case not in self._prepared and not any(scenario.problems()):
-            self._prepared[case] = self._stage.start("candidate", scenario, only=self._kind)
+            self._prepared[case] = self._runner.start("candidate", scenario, only=self._kind)
 
     def attempt(self, case: Cut) -> Outcome:
         self.prepare(case)
@@ -65,21 +65,21 @@ class ReplayOracle:
         is_new = all(self._classify(case, baseline) is Novelty.NEW for baseline in baselines)
         return Outcome.FAILS if is_new else Outcome.OTHER_FAILURE
 
-    def start(self, cut: Cut, side: Side, runs: int) -> list[Future[Replay]]:
-        return [self._stage.start(side, apply_cut(self._scenario, cut), only=self._kind) for _ in range(runs)]
+    def start(self, cut: Cut, side: Side, runs: int) -> list[Future[ReplayResult]]:
+        return [self._runner.start(side, apply_cut(self._scenario, cut), only=self._kind) for _ in range(runs)]
 
-    def count(self, cut: Cut, replays: list[Future[Replay]]) -> Reproduction:
+    def count(self, cut: Cut, replays: list[Future[ReplayResult]]) -> Reproduction:
         outcomes = [self._outcome(cut, replay.result().recording) for replay in replays]
         return Reproduction(reproduced=outcomes.count(Outcome.FAILS), runs=len(outcomes))
 
-    def count_on_baseline(self, cut: Cut, replays: list[Future[Replay]]) -> Reproduction:
+    def count_on_baseline(self, cut: Cut, replays: list[Future[ReplayResult]]) -> Reproduction:
         """How many of the baseline's replays have the failure that the candidate showed with this cut."""
         novelties = [self._classify(cut, baseline) for baseline in self._judge_all(cut, replays)]
         return Reproduction(
             reproduced=novelties.count(Novelty.KNOWN) + novelties.count(Novelty.SHARED), runs=len(novelties)
         )
 
-    def _judge_all(self, cut: Cut, replays: list[Future[Replay]]) -> list[Judgement]:
+    def _judge_all(self, cut: Cut, replays: list[Future[ReplayResult]]) -> list[Judgement]:
         return [judge(apply_cut(self._scenario, cut), replay.result().recording) for replay in replays]
 
     def _classify(self, cut: Cut, baseline: Judgement) -> Novelty:
@@ -95,13 +95,13 @@ class ReplayOracle:
         if judgement.invalid and not (self._regression and violation and may_explain_stop(violation, judgement)):
             return Outcome.INVALID
         if violation:
-            self.evidence[cut] = Evidence(History(scenario, recording.timeline), judgement, violation)
+            self.evidence[cut] = FailingReplay(History(scenario, recording.timeline), judgement, violation)
         return Outcome.FAILS if violation else Outcome.OTHER_FAILURE if judgement.violations else Outcome.PASSES
 
 
 @dataclass(frozen=True)
 class Reducer:
-    stage: Stage
+    runner: ReplayRunner
     scenario: Scenario
     fingerprint: str
     regression: bool
@@ -114,7 +114,7 @@ class Reducer:
         began = time.monotonic()
         scenario, budget, nothing = self.scenario, self.budget, Reproduction(reproduced=0, runs=0)
         oracle = ReplayOracle(
-            self.stage, scenario, self.fingerprint, regression=self.regression, confirm_runs=budget.confirm_runs
+            self.runner, scenario, self.fingerprint, regression=self.regression, confirm_runs=budget.confirm_runs
         )
         best = whole(scenario)
         original = oracle.count(best, oracle.start(best, "candidate", budget.confirm_runs))
@@ -125,7 +125,7 @@ class Reducer:
             shrinker, stopped = self._search(oracle, earlier)
             best, attempts = shrinker.best, shrinker.attempts
             closing = oracle.start(best, "candidate", budget.reproduction_runs)
-            control_runs = min(BASELINE_RUNS, budget.reproduction_runs) if "baseline" in self.stage.sites else 0
+            control_runs = min(BASELINE_RUNS, budget.reproduction_runs) if "baseline" in self.runner.sites else 0
             control = oracle.start(best, "baseline", control_runs)
             reduced, baseline = oracle.count(best, closing), oracle.count_on_baseline(best, control)
             if len(best) == 1:

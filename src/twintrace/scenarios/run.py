@@ -15,12 +15,12 @@ from twintrace.model.scenario import Mode, Scenario
 from twintrace.scenarios.config import Access, resolve_builds
 from twintrace.scenarios.folders import check_out_folder, holds_suite, remove_suite, save_case, write_report
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.scenarios.runner import Played
+from twintrace.scenarios.runner import JudgedCase
 from twintrace.scenarios.save import save_run
 from twintrace.scenarios.saved_builds import find_builds
-from twintrace.scenarios.setup import allowlist_for, as_run, staged, staged_again
+from twintrace.scenarios.setup import allowlist_for, as_run, open_runner, reopen_runner
 from twintrace.store.run_folder import REDUCED_SCENARIO, RunFolder
-from twintrace.store.run_record import RunRecord, recorded
+from twintrace.store.run_record import RunRecord, record_run
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class RunOptions:
     def applied_to(self, scenario: Scenario) -> Scenario:
         return replace(as_run(scenario, self.mode), span_definitions=self.span_definitions(scenario.span_definitions))
 
-    def words(self) -> list[str]:
+    def to_argv(self) -> list[str]:
         options = [("--mode", self.mode), ("--allowlist", self.allowlist and ",".join(self.allowlist))]
         options += [("--span", span) for span in self.spans] + [("--phase", phase) for phase in self.phases]
         return [word for name, value in options if value for word in (name, value)]
@@ -94,16 +94,16 @@ def run(
     check_out_folder(out, "a run")
     with (
         RunFolder(out).locked(create=True) as folder,
-        recorded("run", scenario=scenario.id, out=str(out.absolute())) as record,
+        record_run("run", scenario=scenario.id, out=str(out.absolute())) as record,
     ):
         folder.check_usable()
         record.progress = "starting the builds"
-        with staged(builds, scenario.timing.mode, allowlist, access) as stage:
+        with open_runner(builds, scenario.timing.mode, allowlist, access) as runner:
             record.progress = f"replaying {scenario.id}"
-            played = stage.play(scenario, screenshots=screenshots, every_frame=every_frame)
+            played = runner.play(scenario, screenshots=screenshots, every_frame=every_frame)
         if holds_suite(out):
             folder.notes += remove_suite(out)
-        save_run(folder, played, stage, builds, scenario_path, [*options.words(), *access.words()])
+        save_run(folder, played, runner, builds, scenario_path, [*options.to_argv(), *access.to_argv()])
         return _conclude(record, folder, "original", played)
 
 
@@ -113,20 +113,20 @@ def replay(
     """Runs the reduced scenario again, on the run's builds as they are now, or on those that are named."""
     with (
         RunFolder(run_folder).locked() as folder,
-        recorded("replay", out=str(run_folder.absolute())) as record,
+        record_run("replay", out=str(run_folder.absolute())) as record,
     ):
         if not folder.has(REDUCED_SCENARIO):
             raise InvalidError(f"{run_folder} has no {REDUCED_SCENARIO}; run `twintrace reduce` first")
         scenario = as_run(folder.scenario(REDUCED_SCENARIO), folder.manifest.mode)
         about = reduction.fingerprint if (reduction := folder.reduction()) else ""
         builds = find_builds(folder, access, {"baseline": baseline, "candidate": candidate}, latest=True)
-        with staged_again(folder.manifest, access, builds) as stage:
-            played = stage.play(scenario, screenshots=folder.manifest.screenshots, about=about)
+        with reopen_runner(folder.manifest, access, builds) as runner:
+            played = runner.play(scenario, screenshots=folder.manifest.screenshots, about=about)
         save_case(folder, "reduced", played.case, played.pictures)
         return _conclude(record, folder, "reduced", played)
 
 
-def _conclude(record: RunRecord, folder: RunFolder, name: CaseName, played: Played) -> RunResult:
+def _conclude(record: RunRecord, folder: RunFolder, name: CaseName, played: JudgedCase) -> RunResult:
     comparison = played.case.comparison
     report = write_report(folder, {name: played.case})
     record.conclude(comparison.exit_code, verdict=comparison.verdict, sentence=comparison.sentence)

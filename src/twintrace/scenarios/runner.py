@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
-from twintrace.browser.frame_recorder import Shoot, gap_for
-from twintrace.browser.page_session import Site
-from twintrace.browser.replay import Job, Replay, ReplayJob, varied
+from twintrace.browser.frame_recorder import CapturePlan, gap_for
+from twintrace.browser.page_session import ServedBuild
+from twintrace.browser.replay import Job, ReplayJob, ReplayResult, vary_scenario
 from twintrace.core.display import one_line
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.obstacles import explain_untested
@@ -24,19 +24,19 @@ _BASELINE_RETRIES = 6
 
 
 @dataclass(frozen=True)
-class Played:
+class JudgedCase:
     case: Case
     pictures: dict[str, bytes]
     browser: BrowserIdentity
 
 
 @dataclass(frozen=True)
-class Stage:
-    pool: Pool[Job, Replay]
-    sites: dict[Side, Site]
+class ReplayRunner:
+    pool: Pool[Job, ReplayResult]
+    sites: dict[Side, ServedBuild]
     accepted: Mapping[str, int | None] = field(default_factory=dict)
 
-    def start(self, side: Side, scenario: Scenario, only: str | None = None) -> Future[Replay]:
+    def start(self, side: Side, scenario: Scenario, only: str | None = None) -> Future[ReplayResult]:
         """With `only`, a kind of requirement, no time is spent on the other built-in checks."""
         checks = enabled_checks(scenario)
         return self.pool.submit(ReplayJob(scenario, self.sites[side], checks & {only} if only else checks))
@@ -49,7 +49,7 @@ class Stage:
         about: str = "",
         film_passes: bool = True,
         every_frame: bool = False,
-    ) -> Played:
+    ) -> JudgedCase:
         """Replays and judges every build. The fingerprint `about` leads, if there are several failures."""
         started = {side: self.start(side, scenario) for side in self.sites}
         replays = {side: replay.result() for side, replay in started.items()}
@@ -70,7 +70,7 @@ class Stage:
         if blocked := sorted({origin for recording in recordings.values() for origin in recording.blocked}):
             comparison.notes.append(f"Requests that would leave this machine were blocked: {', '.join(blocked)}.")
         comparison.notes += dict.fromkeys(note for recording in recordings.values() for note in recording.notes)
-        played = Played(
+        played = JudgedCase(
             Case(scenario=scenario, recordings=recordings, comparison=comparison), {}, replays["candidate"].browser
         )
         is_wanted = screenshots and (film_passes or comparison.exit_code)
@@ -78,7 +78,7 @@ class Stage:
             self._film(played, brief=not film_passes, every_frame=every_frame)
         return played
 
-    def _film(self, played: Played, *, brief: bool, every_frame: bool) -> None:
+    def _film(self, played: JudgedCase, *, brief: bool, every_frame: bool) -> None:
         """In replays of their own, so that taking pictures cannot change a verdict."""
         case, comparison = played.case, played.case.comparison
         scenario, checks = case.scenario, enabled_checks(case.scenario)
@@ -88,18 +88,18 @@ class Stage:
         length = max((event.t_ms for event in marks), default=0)
         # Time jumps while nothing moves, so the clock's steps are about the pictures that a whole film would take.
         steps = max((event.data["tick"] for event in marks), default=0)
-        shoot = Shoot(
+        capture = CapturePlan(
             length_ms=length,
             vital_ms=tuple(violation.shown_at[1] for _, violation in comparison.findings),
             gap_ms=0 if every_frame else length if brief else gap_for(steps, scenario.timing.step_ms),
         )
         jobs: dict[Track, ReplayJob] = {
-            side: ReplayJob(scenario, site, checks, shoot) for side, site in self.sites.items()
+            side: ReplayJob(scenario, site, checks, capture) for side, site in self.sites.items()
         }
         if comparison.hurried:
             side, calm = comparison.hurried
             jobs["calm"] = ReplayJob(
-                varied(scenario, case.recordings[side], calm), self.sites[side], checks, shoot, calm
+                vary_scenario(scenario, case.recordings[side], calm), self.sites[side], checks, capture, calm
             )
         replays = {track: self.pool.submit(job) for track, job in jobs.items()}
         _check_one_browser([played.browser, *(replay.result().browser for replay in replays.values())])
@@ -113,7 +113,7 @@ class Stage:
                 comparison.notes.append(f"The {track}'s pictures are from a replay that went differently.")
 
 
-def _may_be_chance(comparison: Comparison, replays: dict[Side, Replay]) -> bool:
+def _may_be_chance(comparison: Comparison, replays: dict[Side, ReplayResult]) -> bool:
     """Whether a regression may be an old fault that comes by chance, and that spared the baseline this once.
 
     After a write, another replay of the baseline proves nothing: it may fail only because the server remembers.

@@ -23,7 +23,7 @@ from twintrace.model.runs import (
     Source,
 )
 from twintrace.scenarios.folders import save_case
-from twintrace.scenarios.runner import Played, Stage
+from twintrace.scenarios.runner import JudgedCase, ReplayRunner
 from twintrace.store.run_folder import RunFolder
 from twintrace.store.run_record import command_line
 from twintrace.system.git import checkout_state
@@ -35,7 +35,7 @@ _MAX_OPEN_POOLS = 6
 
 @lru_cache(maxsize=_MAX_OPEN_POOLS)
 def checkout_source(_pool: Hashable) -> Source:
-    """The state of the working folder. Git is asked once for each stage, which is known by its pool."""
+    """The state of the working folder. Git is asked once for each runner, which is known by its pool."""
     checkout = checkout_state(Path.cwd())
     return Source(commit=checkout.get("sha"), dirty=checkout.get("dirty"))
 
@@ -56,14 +56,19 @@ def path_from(folder: RunFolder, ref: str) -> str:
 
 
 def save_run(
-    folder: RunFolder, played: Played, stage: Stage, builds: dict[Side, Build], scenario_path: Path, words: list[str]
+    folder: RunFolder,
+    played: JudgedCase,
+    runner: ReplayRunner,
+    builds: dict[Side, Build],
+    scenario_path: Path,
+    words: list[str],
 ) -> None:
     """Makes the folder hold this run, in place of any earlier one. `words` are the options that it depends on."""
-    scenario, options, system = played.case.scenario, stage.sites["candidate"].options, os.uname()
+    scenario, options, system = played.case.scenario, runner.sites["candidate"].options, os.uname()
     identities = {
         side: BuildIdentity(
             ref=build.ref,
-            url=mask_url(stage.sites[side].url),
+            url=mask_url(runner.sites[side].url),
             sha256=build.sha256,
             called=build.git.name if build.git else _near(build.ref),
             relative=path_from(folder, build.ref),
@@ -71,12 +76,12 @@ def save_run(
         for side, build in builds.items()
     }
     sides = [word for side, build in builds.items() for word in (f"--{side}", _repeatable(build))]
-    login = stage.sites["candidate"].reach.login
+    login = runner.sites["candidate"].network.login
     manifest = Manifest(
         schema="trace.run/1",
         command=command_line(),
         reproduce=command_on("run", _near(str(scenario_path)), *sides, *map(mask_urls, words)),
-        source=checkout_source(cast(Hashable, stage.pool)),
+        source=checkout_source(cast(Hashable, runner.pool)),
         dependencies={"twintrace": __version__, "python": sys.version.split()[0]},
         environment=Environment(
             os=f"{system.sysname} {system.release}",
@@ -101,7 +106,7 @@ def save_run(
         recorder_sha256=hashlib.sha256(agent_source().encode()).hexdigest(),
         adapter=options.adapter is not None,
         login=bool(login and login.is_from_file),
-        har=stage.sites["candidate"].reach.traffic is not None,
+        har=runner.sites["candidate"].network.traffic is not None,
         screenshots=bool(played.pictures),
         avoid=None if options.avoid is None else list(options.avoid),
     )

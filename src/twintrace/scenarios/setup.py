@@ -1,4 +1,4 @@
-"""What every job that opens a browser has in common: getting builds on stage."""
+"""What every job that opens a browser has in common: opening a `ReplayRunner` for its builds and options."""
 
 import dataclasses
 import time
@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from twintrace.browser.agent import PageOptions
-from twintrace.browser.network_policy import load_reach
+from twintrace.browser.network_policy import load_network_policy
 from twintrace.builds.resolve import Build
 from twintrace.cluster.spread import has_cluster, spread
 from twintrace.model.errors import InvalidError
@@ -21,8 +21,8 @@ from twintrace.model.runs import (
 from twintrace.model.scenario import Mode, Scenario
 from twintrace.scenarios.config import Access, resolve_reference, with_defaults
 from twintrace.scenarios.inputs import load_accepted, load_adapter
-from twintrace.scenarios.runner import Stage
-from twintrace.scenarios.serve import Spread, open_stage
+from twintrace.scenarios.runner import ReplayRunner
+from twintrace.scenarios.serve import Spread, serve_and_launch
 from twintrace.store.run_record import note_refs
 
 
@@ -48,35 +48,37 @@ def allowlist_for(scenario: Scenario, builds: dict[Side, Build], given: list[str
 
 def _spread_for(mode: Mode, access: Access) -> Spread | None:
     most = 1 if mode == "wall" else access.workers
-    return partial(spread, most=most, tell=access.on_build) if has_cluster() else None
+    return partial(spread, most=most, log=access.on_build) if has_cluster() else None
 
 
 @contextmanager
-def staged(
+def open_runner(
     builds: dict[Side, Build], mode: Mode, allowlist: list[str], access: Access, avoid: list[str] | None = None
-) -> Iterator[Stage]:
+) -> Iterator[ReplayRunner]:
     note_refs([name for build in builds.values() if build.git for name in (build.ref, build.git.name)])
     access, notes = with_defaults(access, builds)
     options = PageOptions(tuple(allowlist), load_adapter(access.adapter), avoid=None if avoid is None else tuple(avoid))
     accepted = load_accepted(access.accepted).amounts
-    reach = load_reach(access.allow_writes, access.allow_hosts, access.storage_state, access.har)
-    with open_stage(
+    network = load_network_policy(access.allow_writes, access.allow_hosts, access.storage_state, access.har)
+    with serve_and_launch(
         builds,
         mode=mode,
         options=options,
         accepted=accepted,
         browser=access.browser,
-        reach=reach,
+        network=network,
         workers=access.workers,
         notes=notes,
         progress=access.on_build,
         spread=_spread_for(mode, access),
-    ) as stage:
-        yield stage
+    ) as runner:
+        yield runner
 
 
 @contextmanager
-def staged_again(manifest: Manifest, access: Access, found: Mapping[Side, Build] | None = None) -> Iterator[Stage]:
+def reopen_runner(
+    manifest: Manifest, access: Access, found: Mapping[Side, Build] | None = None
+) -> Iterator[ReplayRunner]:
     """The builds of a saved run, as `find_builds` has `found` them. Any other is taken from the manifest on trust."""
     builds = {
         side: (found or {}).get(side) or resolve_reference(build.ref, access, called=build.called)
@@ -90,5 +92,5 @@ def staged_again(manifest: Manifest, access: Access, found: Mapping[Side, Build]
     if manifest.har and not given.har:
         raise InvalidError("the run was answered from a HAR file; give --har again")
     access = dataclasses.replace(access, browser=manifest.environment.browser.name)
-    with staged(builds, manifest.mode, manifest.fixture.state_allowlist, access, manifest.avoid) as stage:
-        yield stage
+    with open_runner(builds, manifest.mode, manifest.fixture.state_allowlist, access, manifest.avoid) as runner:
+        yield runner

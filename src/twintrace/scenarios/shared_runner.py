@@ -17,13 +17,13 @@ from twintrace.scenarios.collect import Member
 from twintrace.scenarios.config import Access
 from twintrace.scenarios.folders import write_report
 from twintrace.scenarios.run import RunOptions
-from twintrace.scenarios.runner import Stage
+from twintrace.scenarios.runner import ReplayRunner
 from twintrace.scenarios.save import checkout_source, save_run
-from twintrace.scenarios.setup import allowlist_for, staged
+from twintrace.scenarios.setup import allowlist_for, open_runner
 from twintrace.store.run_folder import RunFolder
 
 
-def planned(member: Member, browser: BrowserName, browsers: Sequence[BrowserName], parent: Path) -> SuiteEntry:
+def plan_entry(member: Member, browser: BrowserName, browsers: Sequence[BrowserName], parent: Path) -> SuiteEntry:
     """The entry of a scenario that has yet to run, with a folder in `parent`."""
     is_one_of_many = len(browsers) > 1
     return SuiteEntry(
@@ -35,18 +35,18 @@ def planned(member: Member, browser: BrowserName, browsers: Sequence[BrowserName
 
 
 @dataclass
-class SharedStage:
+class SharedRunner:
     builds: dict[Side, Build]
     options: RunOptions
     access: Access
     _stack: ExitStack
-    _stages: dict[tuple[BrowserName, Mode], Stage] = field(default_factory=dict)
+    _stages: dict[tuple[BrowserName, Mode], ReplayRunner] = field(default_factory=dict)
 
     def mode_of(self, member: Member) -> Mode | None:
         """None for a file that cannot be played."""
         return None if isinstance(member.content, InvalidError) else self.options.mode or member.content.timing.mode
 
-    def stage_for(self, browser: BrowserName, mode: Mode) -> Stage:
+    def runner_for(self, browser: BrowserName, mode: Mode) -> ReplayRunner:
         """Each engine and mode has browsers of its own, and all use the servers of the first. For one thread only."""
         if (browser, mode) not in self._stages:
             access = replace(self.access, browser=browser)
@@ -56,10 +56,10 @@ class SharedStage:
                     side: build if build.folder else Build(build.ref, url=first.sites[side].url)
                     for side, build in self.builds.items()
                 }
-                pool = self._stack.enter_context(staged(running, mode, [], access)).pool
+                pool = self._stack.enter_context(open_runner(running, mode, [], access)).pool
                 self._stages[browser, mode] = replace(first, pool=pool)
             else:
-                self._stages[browser, mode] = self._stack.enter_context(staged(self.builds, mode, [], access))
+                self._stages[browser, mode] = self._stack.enter_context(open_runner(self.builds, mode, [], access))
             # Asked here, since Ctrl-C could not stop a slow git on the threads that play.
             checkout_source(cast(Hashable, self._stages[browser, mode].pool))
         return self._stages[browser, mode]
@@ -80,18 +80,18 @@ class SharedStage:
             raise member.content
         scenario = self.options.applied_to(member.content)
         allowlist = tuple(allowlist_for(scenario, self.builds, self.options.allowlist))
-        stage = self.stage_for(entry.browser, scenario.timing.mode)
+        runner = self.runner_for(entry.browser, scenario.timing.mode)
         sites = {
             side: replace(site, options=replace(site.options, allowlist=allowlist))
-            for side, site in stage.sites.items()
+            for side, site in runner.sites.items()
         }
-        stage = replace(stage, sites=sites)
-        words = [*self.options.words(), *replace(self.access, browser=entry.browser).words()]
+        runner = replace(runner, sites=sites)
+        words = [*self.options.to_argv(), *replace(self.access, browser=entry.browser).to_argv()]
         with RunFolder(Path(entry.folder)).locked(create=True) as folder:
             folder.check_usable()
             screenshots, every_frame = self.options.screenshots, self.options.every_frame
-            played = stage.play(scenario, screenshots=screenshots, film_passes=False, every_frame=every_frame)
-            save_run(folder, played, stage, self.builds, member.path, words)
+            played = runner.play(scenario, screenshots=screenshots, film_passes=False, every_frame=every_frame)
+            save_run(folder, played, runner, self.builds, member.path, words)
             entry.report = str(write_report(folder, {"original": played.case}))
         comparison = played.case.comparison
         entry.verdict, entry.sentence = comparison.verdict, comparison.sentence
@@ -99,6 +99,6 @@ class SharedStage:
 
 
 @contextmanager
-def shared_stage(builds: dict[Side, Build], options: RunOptions, access: Access) -> Iterator[SharedStage]:
+def open_shared_runner(builds: dict[Side, Build], options: RunOptions, access: Access) -> Iterator[SharedRunner]:
     with ExitStack() as stack:
-        yield SharedStage(builds, options, access, stack)
+        yield SharedRunner(builds, options, access, stack)

@@ -19,12 +19,12 @@ from twintrace.model.scenario import Scenario
 Cut = tuple[Kept, ...]
 """A smaller scenario, told in terms of the original."""
 
-_MOST_ROUND_TRIPS = 3
+_MAX_ROUND_TRIPS = 3
 _GAP_GRAIN_MS = 50
 _CALM_MS = 500
 
 
-class Evidence(NamedTuple):
+class FailingReplay(NamedTuple):
     history: History
     judgement: Judgement
     violation: Violation
@@ -47,7 +47,7 @@ def apply_cut(scenario: Scenario, cut: Cut) -> Scenario:
 
 
 class Passes:
-    def __init__(self, scenario: Scenario, evidence_for: Callable[[Cut], Evidence | None]) -> None:
+    def __init__(self, scenario: Scenario, evidence_for: Callable[[Cut], FailingReplay | None]) -> None:
         self._scenario = scenario
         self._evidence_for = evidence_for
 
@@ -79,7 +79,7 @@ class Passes:
         last_to_matter = without(cut[:done], quiet)[-1:] or cut[:done][-1:] or cut[:1]
         deletions = [without(cut, last_to_matter)]
         deletions += [
-            each + cut[done:] for each in [*round_trips[:_MOST_ROUND_TRIPS], without(quiet, cut[:done][-1:]), ()]
+            each + cut[done:] for each in [*round_trips[:_MAX_ROUND_TRIPS], without(quiet, cut[:done][-1:]), ()]
         ]
         touch = self._cancelled_touch(cut)
         for unwanted in deletions:

@@ -27,9 +27,9 @@ from twintrace.scenarios.folders import (
     write_index,
 )
 from twintrace.scenarios.run import RunOptions, parse_browsers
-from twintrace.scenarios.shared_runner import SharedStage, planned, shared_stage
+from twintrace.scenarios.shared_runner import SharedRunner, open_shared_runner, plan_entry
 from twintrace.store.run_folder import RunFolder
-from twintrace.store.run_record import command_line, note_progress, recorded
+from twintrace.store.run_record import command_line, note_progress, record_run
 from twintrace.system.files import write_atomically
 from twintrace.system.git import checkout_state
 
@@ -69,11 +69,13 @@ class Suite:
         # An empty shard need not wait for a build.
         builds = builds or (self.resolve_builds() if selection.members else {})
         every = [
-            (each, planned(each, browser, browsers, out / RUNS)) for browser in browsers for each in selection.members
+            (each, plan_entry(each, browser, browsers, out / RUNS))
+            for browser in browsers
+            for each in selection.members
         ]
         kept = {entry.folder: entry for entry in current}
         work = [(member, entry) for member, entry in every if entry.folder not in kept]
-        with RunFolder(out).locked(create=True) as folder, recorded("suite", out=str(out.absolute())) as record:
+        with RunFolder(out).locked(create=True) as folder, record_run("suite", out=str(out.absolute())) as record:
             result = SuiteResult(
                 schema="twintrace.suite/1",
                 id=record.id,
@@ -87,7 +89,7 @@ class Suite:
                 passed_over=[str(path) for path in selection.passed_over],
             )
             # The threads are waited for last, since closing the browsers is what ends them after Ctrl-C.
-            with ExitStack() as threads, shared_stage(builds, self.options, self.access) as shared:
+            with ExitStack() as threads, open_shared_runner(builds, self.options, self.access) as shared:
                 groups = _grouped(work, shared)
                 _begin(folder, result, {Path(entry.folder).name for member, entry in every if shared.mode_of(member)})
                 _play(groups, shared, threads, on_progress)
@@ -104,14 +106,14 @@ class Suite:
         return result
 
 
-def _grouped(work: _Work, shared: SharedStage) -> list[tuple[int, _Work]]:
+def _grouped(work: _Work, shared: SharedRunner) -> list[tuple[int, _Work]]:
     """What may run side by side, and how many at once. A missing engine or a dead server is found here."""
     groups: dict[tuple[BrowserName, Mode | None], _Work] = {}
     for member, entry in work:
         groups.setdefault((entry.browser, shared.mode_of(member)), []).append((member, entry))
 
     def width(browser: BrowserName, mode: Mode | None) -> int:
-        browsers = shared.stage_for(browser, mode).pool.width if mode else 0
+        browsers = shared.runner_for(browser, mode).pool.width if mode else 0
         # One more than there are browsers, so that none is idle while a run is judged and saved.
         return 1 if mode == "wall" else browsers + 1
 
@@ -136,7 +138,7 @@ def _begin(folder: RunFolder, result: SuiteResult, playable: set[str]) -> None:
     result.notes += folder.notes
 
 
-def _play(groups: list[tuple[int, _Work]], shared: SharedStage, threads: ExitStack, on_progress: OnProgress) -> None:
+def _play(groups: list[tuple[int, _Work]], shared: SharedRunner, threads: ExitStack, on_progress: OnProgress) -> None:
     done, total = 0, sum(len(group) for _, group in groups)
     for width, group in groups:
         executor = threads.enter_context(ThreadPoolExecutor(width))

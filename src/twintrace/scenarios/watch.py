@@ -56,7 +56,7 @@ class _Sources:
     """The files that a suite's result depends on."""
 
     def __init__(self, suite: Suite, builds: dict[Side, Build], outputs: Sequence[Path]) -> None:
-        access, recipe = suite.access, suite.access.recipe()
+        access, build_config = suite.access, suite.access.build_config()
         inputs = [
             access.registry,
             access.adapter,
@@ -64,13 +64,17 @@ class _Sources:
             access.storage_state,
             access.har,
         ]
-        inputs += [access.project, recipe.folder / MANIFEST]
-        inputs += [recipe.folder / name for name in (recipe.project.storage_state, recipe.project.har) if name]
+        inputs += [access.project, build_config.folder / MANIFEST]
+        inputs += [
+            build_config.folder / name
+            for name in (build_config.project.storage_state, build_config.project.har)
+            if name
+        ]
         inputs += [build.fixture.path for build in builds.values() if build.fixture]
         self._paths = suite.paths
         self._files = [_real(path) for path in inputs if path]
         self._folders = [_real(build.folder) for build in builds.values() if build.folder]
-        self._tree = top_of(recipe.folder) if "git:." in (suite.baseline, suite.candidate) else None
+        self._tree = top_of(build_config.folder) if "git:." in (suite.baseline, suite.candidate) else None
         ours = (*outputs, data_folder(), Path(".trace"), *(suite.out / name for name in (RUNS, SUITE, INDEX)))
         self._outputs = [f"{_real(path)}{os.sep}" for path in ours]
 

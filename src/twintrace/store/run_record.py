@@ -135,7 +135,7 @@ def _saving_progress(record: Record, run: RunRecord, mask: Callable[[str], str])
 
 
 @contextmanager
-def recorded(kind: str, mask: Callable[[str], str] = str, **metadata: object) -> Iterator[RunRecord]:
+def record_run(kind: str, mask: Callable[[str], str] = str, **metadata: object) -> Iterator[RunRecord]:
     run, began = RunRecord(f"{kind}-{os.urandom(6).hex()}", metadata=metadata), timestamp()
     record = Record(
         source="observation.sqlite",

@@ -8,13 +8,11 @@ from pathlib import Path, PurePosixPath
 from twintrace.core.limits import MEGABYTE
 from twintrace.model.errors import InvalidError
 
-MOST_BYTES = 256 * MEGABYTE
+MAX_BYTES = 256 * MEGABYTE
 _ROOT = "parcel"
 
 
-def pack(
-    path: Path, *, contents_only: bool = False, left_out: tuple[str, ...] = (), limit: float = MOST_BYTES
-) -> bytes:
+def pack(path: Path, *, contents_only: bool = False, left_out: tuple[str, ...] = (), limit: float = MAX_BYTES) -> bytes:
     """With `contents_only`, links are followed and dates dropped, so that equal folders give equal bytes."""
     packed = io.BytesIO()
 
@@ -36,12 +34,12 @@ def pack(
     return packed.getvalue()
 
 
-def unpack(parcel: bytes, destination: Path) -> None:
+def unpack(packed: bytes, destination: Path) -> None:
     """`destination` must not exist. It appears whole, or not at all."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(dir=destination.parent, prefix=".") as partial,
-        tarfile.open(fileobj=io.BytesIO(parcel)) as archive,
+        tarfile.open(fileobj=io.BytesIO(packed)) as archive,
     ):
         # The stricter filter refuses links to absolute paths, which any virtual environment has.
         archive.extractall(partial, filter="tar")

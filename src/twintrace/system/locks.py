@@ -10,14 +10,14 @@ from pathlib import Path
 
 @contextmanager
 def lock(
-    path: Path, *, shared: bool = False, wait: bool = False, patience: float = 0, make: bool = True
+    path: Path, *, shared: bool = False, wait: bool = False, timeout: float = 0, make: bool = True
 ) -> Iterator[bool]:
-    """Locks a folder, or a file that is made if need be. Gives whether the lock was had within `patience` seconds."""
+    """Locks a folder, or a file that is made if need be. Gives whether the lock was had within `timeout` seconds."""
     if make := make and not path.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDONLY | os.O_CREAT if make else os.O_RDONLY, 0o666)
     operation = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     try:
         while not (had := _take(descriptor, operation)) and time.monotonic() < deadline:
             time.sleep(0.02)

@@ -30,21 +30,21 @@ class Pool(Protocol[Job, Result]):
     def submit(self, job: Job) -> Future[Result]: ...
 
 
-class Outfit(Protocol[Job, Result_co]):
+class WorkerSpec(Protocol[Job, Result_co]):
     """What another process, perhaps on another machine, needs to do a command's jobs. It is sent there pickled."""
 
     @property
     def is_timed(self) -> bool:
         """Whether each job must have a machine to itself."""
 
-    def likeness(self) -> dict[str, str]:
+    def environment_fingerprint(self) -> dict[str, str]:
         """What results depend on, as it is in this process. A worker that differs from the command gets no job."""
 
     def needs(self, job: Job, /) -> Sequence[Path] | None:
         """The files and folders that the job reads, or None if only the command's own machine can do it."""
 
     def pack(self, path: Path, /) -> bytes:
-        """One of those, as a parcel."""
+        """One of those, as an archive."""
 
     def worker(self, copies: Mapping[Path, Path] | None, /) -> Worker[Job, Result_co]:
         """On another machine, `copies` has gained what a job needs by the time that it starts."""

@@ -14,9 +14,9 @@ from twintrace.core.credentials import MASK as MASK
 from twintrace.core.credentials import looks_like_token
 from twintrace.model.errors import InvalidError
 
-_SHORTEST_PIECE = 8
+_MIN_PIECE_LENGTH = 8
 # The base64 of anything shorter would turn up by chance in other base64, such as a picture's.
-_SHORTEST_IN_BASE64 = 6
+_MIN_BASE64_LENGTH = 6
 
 
 def encodings(value: str) -> list[str]:
@@ -30,7 +30,7 @@ def encodings(value: str) -> list[str]:
     # As JavaScript's encodeURIComponent and URLSearchParams do it.
     forms += [quote(content, safe="!'()*"), quote_plus(content, safe="*").replace("~", "%7E")]
     for offset in range(3):
-        piece = _in_base64(content, offset) if len(content) >= _SHORTEST_IN_BASE64 else ""
+        piece = _in_base64(content, offset) if len(content) >= _MIN_BASE64_LENGTH else ""
         forms += [piece, piece.replace("+", "-").replace("/", "_"), quote(piece, safe="")]
     return forms
 
@@ -112,7 +112,7 @@ class Secrets(Masker):
         self.names = list(dict.fromkeys(names))
         values = [os.environ[name] for name in self.names]
         # A log that is read line by line holds a secret of several lines in pieces.
-        values += [line for value in values for line in value.splitlines() if len(line) >= _SHORTEST_PIECE]
+        values += [line for value in values for line in value.splitlines() if len(line) >= _MIN_PIECE_LENGTH]
         super().__init__(values)
 
     def record(self) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from twintrace.system.owners import owning
 from twintrace.tasks import commits
 from twintrace.tasks.briefing import brief
 from twintrace.tasks.cancellation import Cancellation, Cancelled
-from twintrace.tasks.gates import Gate, Trial
+from twintrace.tasks.gates import Gate, GateRequest
 from twintrace.tasks.journal import Task, as_text
 from twintrace.tasks.launch import launch
 from twintrace.tasks.outcomes import about_edits, save_work, sentence_of, state_of
@@ -183,7 +183,7 @@ class _Supervisor:
         # Asking again would let a flaky gate pass work that it has failed.
         if (tree := commits.tree_of(top, commit)) in refused:
             return GateResult("failed", f"These very files have failed before. {refused[tree]}")
-        result = self.gate.judge(Trial(commit, self.task.folder, self.cancellation, self._note, is_first))
+        result = self.gate.judge(GateRequest(commit, self.task.folder, self.cancellation, self._note, is_first))
         if result.status == "passed" and review.additions:
             result = self._judge_without(review.additions, commit) or result
         self.cancellation.check()
@@ -191,12 +191,12 @@ class _Supervisor:
             refused[tree] = result.sentence
         return result
 
-    def _judge_without(self, additions: list[commits.Change], commit: str) -> GateResult | None:
+    def _judge_without(self, additions: list[commits.FileChange], commit: str) -> GateResult | None:
         """Gives the gate's objection to the work with only the old tests, which a new one may have silenced."""
         assert self.gate
         self._note("running the gate without the new tests")
         plain = commits.revert(self.worktree.repository, commit, additions)
-        result = self.gate.judge(Trial(plain, self.task.folder, self.cancellation, self._note))
+        result = self.gate.judge(GateRequest(plain, self.task.folder, self.cancellation, self._note))
         if result.status == "passed":
             return None
         names = listed(change.path for change in additions[:10])

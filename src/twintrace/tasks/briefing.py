@@ -7,7 +7,7 @@ from pathlib import Path
 
 from twintrace.core.words import listed
 from twintrace.model.errors import InvalidError
-from twintrace.model.tasks import Details, GateResult, Plan
+from twintrace.model.tasks import Details, GateResult, TaskPlan
 from twintrace.tasks.gates import Gate
 from twintrace.tasks.launch import TASK_VARIABLES
 from twintrace.tasks.paths import PROMPT, SCENARIO
@@ -28,7 +28,7 @@ class Briefing:
     """For standard input."""
 
 
-def check_command(plan: Plan, *, has_prompt: bool) -> None:
+def check_command(plan: TaskPlan, *, has_prompt: bool) -> None:
     if not plan.command:
         raise InvalidError("name the agent's command after --")
     if not shutil.which(plan.command[0]):

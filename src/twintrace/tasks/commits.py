@@ -71,7 +71,7 @@ def changed(top: Path, before: str, after: str, pathspecs: Sequence[str] = ()) -
     return entries(top, "diff-tree", "-r", "-z", "--name-only", before, after, "--", *pathspecs)
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     """A file that differs between two commits. Where it is absent, its mode and its hash are all zeros."""
 
     path: str
@@ -90,12 +90,12 @@ class Change(NamedTuple):
         return self.old_mode.startswith(_REGULAR) and self.new_mode.startswith(_REGULAR)
 
 
-def changes(top: Path, before: str, after: str) -> list[Change]:
+def changes(top: Path, before: str, after: str) -> list[FileChange]:
     raw = entries(top, "diff-tree", "-r", "-z", "--raw", "--no-renames", "--no-abbrev", before, after)
-    return [Change(path, *facts.lstrip(":").split()[:4]) for facts, path in zip(raw[::2], raw[1::2], strict=True)]
+    return [FileChange(path, *facts.lstrip(":").split()[:4]) for facts, path in zip(raw[::2], raw[1::2], strict=True)]
 
 
-def contents(top: Path, change: Change) -> tuple[bytes, bytes]:
+def contents(top: Path, change: FileChange) -> tuple[bytes, bytes]:
     """The file before and after, and nothing where it is absent or is a submodule."""
 
     def read(mode: str, name: str) -> bytes:
@@ -104,7 +104,7 @@ def contents(top: Path, change: Change) -> tuple[bytes, bytes]:
     return read(change.old_mode, change.old_hash), read(change.new_mode, change.new_hash)
 
 
-def revert(top: Path, commit: str, unwanted: Sequence[Change]) -> str:
+def revert(top: Path, commit: str, unwanted: Sequence[FileChange]) -> str:
     """Makes a child of the commit, on no branch, in which these files are as they were."""
     with scratch_folder() as scratch:
         index = scratch / "index"

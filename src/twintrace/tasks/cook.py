@@ -6,14 +6,14 @@ from pathlib import Path
 
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import TASK_SCHEMA
-from twintrace.model.tasks import Details, GatePlan, Plan
+from twintrace.model.tasks import Details, GatePlan, TaskPlan
 from twintrace.scenarios.config import Access
 from twintrace.tasks.attempts import UNOBSERVED, carry_out
 from twintrace.tasks.gates import CommandGate, Gate, protected_paths
 from twintrace.tasks.journal import holding
 from twintrace.tasks.plan import check_text, plan_for
 from twintrace.tasks.replay_gate import ReplayGate, keep_replay
-from twintrace.tasks.run import Assignment, Json, Observer, concluded
+from twintrace.tasks.run import Assignment, Json, Observer, describe_outcome
 
 
 def cook(
@@ -36,7 +36,7 @@ def cook(
         raise InvalidError(f"a cook needs 1 attempt or more, not {attempts}")
     if not gate.strip():
         raise InvalidError("the gate is empty; give a run folder or a command")
-    check_text(gate, *protect, *access.words())
+    check_text(gate, *protect, *access.to_argv())
     is_replay = os.path.isdir(gate)  # noqa: PTH112 - Path raises for a command that is too long to be a name.
     if baseline is not None and not is_replay:
         raise InvalidError("--baseline is for a gate that is a run folder")
@@ -48,10 +48,12 @@ def cook(
         plan.gate.protects_tests, plan.gate.tests = True, tests
     baseline_url = baseline if baseline and "://" in baseline else None
     with holding(plan.series):
-        return concluded(carry_out(Details(schema=TASK_SCHEMA, plan=plan), gate_of(plan, baseline_url), observer))
+        return describe_outcome(
+            carry_out(Details(schema=TASK_SCHEMA, plan=plan), gate_of(plan, baseline_url), observer)
+        )
 
 
-def gate_of(plan: Plan, baseline_url: str | None = None) -> Gate:
+def gate_of(plan: TaskPlan, baseline_url: str | None = None) -> Gate:
     assert plan.gate
     return (
         ReplayGate(plan.series, plan.gate, baseline_url)

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 
 from twintrace.model.errors import InvalidError
-from twintrace.model.tasks import GateResult, Plan
+from twintrace.model.tasks import GateResult, TaskPlan
 from twintrace.system.files import tail
 from twintrace.system.git import remove_abandoned_worktrees, worktree
 from twintrace.system.processes import KILLED
@@ -27,7 +27,7 @@ _NAME_OF_A_TEST = re.compile(r"(?<![a-z])(test|spec|check|scenario|gate)s?(?![a-
 
 
 @dataclass(frozen=True)
-class Trial:
+class GateRequest:
     commit: str
     folder: Path
     """For the gate's evidence."""
@@ -38,7 +38,7 @@ class Trial:
 
 
 class Gate(Protocol):
-    def judge(self, trial: Trial) -> GateResult: ...
+    def judge(self, trial: GateRequest) -> GateResult: ...
 
     def brief(self, folder: Path) -> str:
         """Writes what the agent may read into its folder, and gives the prompt's words about the gate."""
@@ -47,9 +47,9 @@ class Gate(Protocol):
 @dataclass(frozen=True)
 class CommandGate:
     command: str
-    plan: Plan
+    plan: TaskPlan
 
-    def judge(self, trial: Trial) -> GateResult:
+    def judge(self, trial: GateRequest) -> GateResult:
         log, limit = trial.folder / GATE_LOG, self.plan.timeout_seconds
         earlier = log.stat().st_size if log.exists() else 0
         remove_abandoned_worktrees()
@@ -74,7 +74,7 @@ class CommandGate:
         return f"When you exit, this command runs in a fresh checkout of your work, and must succeed: {self.command}"
 
 
-def protected_paths(plan: Plan, given: Sequence[str], command: str = "") -> tuple[list[str], list[str]]:
+def protected_paths(plan: TaskPlan, given: Sequence[str], command: str = "") -> tuple[list[str], list[str]]:
     """The paths that may not change at all, and the tests that the command names, which may be added to.
 
     The first are those that the user gave, and the scripts that the command runs or that are named like checks.

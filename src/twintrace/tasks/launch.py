@@ -1,4 +1,4 @@
-"""Running an agent or a gate's command under a keeper, with its output in a log."""
+"""Running an agent or a gate's command under a supervisor, with its output in a log."""
 
 import os
 import subprocess
@@ -53,8 +53,8 @@ def launch(
                 on_lines(whole.decode(errors="replace").split("\n"))
             return bool(chunk)
 
-        # Not a Child, whose guard would kill the keeper before it has ended the rest.
-        keeper = subprocess.Popen(
+        # Not a Child, whose guard would kill the supervisor before it has ended the rest.
+        supervisor = subprocess.Popen(
             [*map(str, keeping), *command],
             env={**passed_on, **(variables or {}), "PWD": str(cwd)},
             stdin=subprocess.PIPE,
@@ -64,11 +64,11 @@ def launch(
             start_new_session=True,
         )
         try:
-            while (code := keeper.poll()) is None and time.monotonic() < deadline:
+            while (code := supervisor.poll()) is None and time.monotonic() < deadline:
                 with suppress(subprocess.TimeoutExpired):
-                    keeper.wait(0 if relay() else _POLL_SECONDS)
+                    supervisor.wait(0 if relay() else _POLL_SECONDS)
         finally:
-            keeper.communicate()
+            supervisor.communicate()
         cancellation.check()
         while relay():
             pass

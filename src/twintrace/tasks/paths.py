@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from twintrace.model.tasks import Plan
+from twintrace.model.tasks import TaskPlan
 from twintrace.system.paths import data_folder
 
 AGENT_LOG = "agent.log"
@@ -22,7 +22,7 @@ def new_series(kind: str) -> str:
     return f"{kind}-{os.urandom(4).hex()}"
 
 
-def task_id(plan: Plan, attempt: int) -> str:
+def task_id(plan: TaskPlan, attempt: int) -> str:
     if plan.gate:
         return f"{plan.series}-attempt-{attempt}-{os.urandom(2).hex()}"
     return plan.series if attempt == 1 else f"{plan.series}-retry-{attempt}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twintrace.model.errors import InvalidError
-from twintrace.model.tasks import Plan
+from twintrace.model.tasks import TaskPlan
 from twintrace.system.git import top_of
 from twintrace.tasks import commits
 from twintrace.tasks.briefing import check_command
@@ -30,7 +30,7 @@ def check_text(*texts: object) -> None:
             raise InvalidError(f"{text!a} is not UTF-8 text, so it cannot be recorded")
 
 
-def plan_for(assignment: Assignment, *, is_cook: bool) -> Plan:
+def plan_for(assignment: Assignment, *, is_cook: bool) -> TaskPlan:
     origin, start, limit = Path.cwd().resolve(), assignment.start.removeprefix("git:"), assignment.timeout_seconds
     check_text(origin, start, assignment.prompt, assignment.task_url, *assignment.command)
     if limit is not None and not 0 < limit < math.inf:
@@ -39,7 +39,7 @@ def plan_for(assignment: Assignment, *, is_cook: bool) -> Plan:
         raise InvalidError(f"an agent task needs a git repository, and {origin} is not in one")
     if not (base := commits.find_commit(top, "HEAD" if start == "." else start)):
         raise InvalidError(f"{top} has no commit yet" if start == "." else f"{start} is not a commit of {top}")
-    plan = Plan(
+    plan = TaskPlan(
         series=new_series("cook" if is_cook else "task"),
         command=list(assignment.command),
         origin=str(origin),

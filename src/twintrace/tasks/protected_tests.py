@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from twintrace.tasks import commits
-from twintrace.tasks.commits import Change
+from twintrace.tasks.commits import FileChange
 
 _TEST_FOLDERS = """
     test tests Tests *.Tests *.Test *_test *_tests *-tests spec specs e2e cypress testdata test-data androidTest
@@ -56,7 +56,7 @@ _WORD = re.compile(r"[\w:.-]+")
 class Review:
     weakened: list[str] = field(default_factory=list)
     """Tests that were changed or removed, and configuration that was touched at all."""
-    additions: list[Change] = field(default_factory=list)
+    additions: list[FileChange] = field(default_factory=list)
     """New test files, and those that have only gained lines."""
 
 
@@ -103,7 +103,7 @@ def _only_adds(old: bytes, new: bytes) -> bool:
     return not wanted
 
 
-def _alters_settings(top: Path, change: Change, gate: str) -> bool:
+def _alters_settings(top: Path, change: FileChange, gate: str) -> bool:
     """For a file that has other uses too, such as a list of dependencies: whether its part about tests differs."""
     path = PurePosixPath(change.path)
     extract = next((each for pattern, each in _SETTINGS.items() if fnmatchcase(path.name, pattern)), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from twintrace.builds.project import Recipe
+from twintrace.builds.project import BuildConfig
 from twintrace.builds.resolve import Build
 from twintrace.core.credentials import MASK, mask_url
 from twintrace.core.display import command_on
@@ -24,18 +24,18 @@ from twintrace.model.scenario import parse_scenario
 from twintrace.model.tasks import GatePlan, GateResult
 from twintrace.scenarios.config import Access, resolve_reference
 from twintrace.scenarios.folders import runs_in, save_case, write_report
-from twintrace.scenarios.runner import Played
+from twintrace.scenarios.runner import JudgedCase
 from twintrace.scenarios.save import path_from
 from twintrace.scenarios.saved_builds import find_builds
-from twintrace.scenarios.setup import as_run, staged_again
+from twintrace.scenarios.setup import as_run, reopen_runner
 from twintrace.store.run_folder import REDUCED_SCENARIO, RunFolder
 from twintrace.system.files import read_bytes, write_atomically
 from twintrace.tasks.briefing import fenced
-from twintrace.tasks.gates import Trial
+from twintrace.tasks.gates import GateRequest
 from twintrace.tasks.paths import REPLAY, SCENARIO, task_path
 
 _PASSES_NEEDED = 3
-_MOST_QUOTED_CHARACTERS = 8000
+_MAX_QUOTED_CHARACTERS = 8000
 
 
 class _Kept(msgspec.Struct):
@@ -50,10 +50,10 @@ class _Kept(msgspec.Struct):
 
 @dataclasses.dataclass(frozen=True)
 class _PinnedAccess(Access):
-    pinned: Recipe | None = None
+    pinned: BuildConfig | None = None
 
-    def recipe(self) -> Recipe:
-        return self.pinned or super().recipe()
+    def build_config(self) -> BuildConfig:
+        return self.pinned or super().build_config()
 
 
 def _kept_path(series: str) -> Path:
@@ -98,7 +98,7 @@ class ReplayGate:
         self._kept = decode(content, _Kept, str(path))
         self._scenario = parse_scenario(self._kept.scenario.encode(), path)
         access = msgspec.convert(plan.access, Access, dec_hook=lambda kind, value: kind(value))
-        self._access = _PinnedAccess(**vars(access), pinned=access.recipe())
+        self._access = _PinnedAccess(**vars(access), pinned=access.build_config())
         kept = self._kept.manifest.baseline.ref if self._kept.manifest.baseline else "none"
         if (baseline_url or MASK in kept) and mask_url(baseline_url or "") != kept:
             raise InvalidError(
@@ -108,7 +108,7 @@ class ReplayGate:
 
     def brief(self, folder: Path) -> str:
         (folder / SCENARIO).write_text(self._kept.scenario, encoding="utf-8")
-        is_short = len(self._kept.scenario) <= _MOST_QUOTED_CHARACTERS
+        is_short = len(self._kept.scenario) <= _MAX_QUOTED_CHARACTERS
         quoted = f"\n\n{fenced(encode(self._scenario, indent=0).decode())}" if is_short else ""
         return (
             f"The steps in {folder / SCENARIO} show it in a browser. Times are in milliseconds.{quoted}\n\n"
@@ -120,20 +120,20 @@ class ReplayGate:
     def _command(self, scenario: Path, candidate: str, access: Access) -> str:
         baseline = self._kept.manifest.baseline
         sides = [*(("--baseline", baseline.ref) if baseline else ()), "--candidate", candidate]
-        return command_on("run", scenario, *sides, *access.words())
+        return command_on("run", scenario, *sides, *access.to_argv())
 
-    def judge(self, trial: Trial) -> GateResult:
+    def judge(self, trial: GateRequest) -> GateResult:
         kept, reference = self._kept, f"git:{trial.commit}"
         called = "the starting point" if trial.is_first else "the agent's work"
         manifest = replace(kept.manifest, candidate=BuildIdentity(ref=reference, url="", sha256=None, called=called))
         access = dataclasses.replace(self._access, on_build=trial.progress)
         try:
-            with trial.cancellation.interrupting(), staged_again(manifest, access, self._found) as stage:
+            with trial.cancellation.interrupting(), reopen_runner(manifest, access, self._found) as runner:
                 trial.progress("replaying the scenario")
                 # In real time, or with a live server, a failure can stay away once by chance.
                 for _ in range(1 if trial.is_first else _PASSES_NEEDED):
                     filmed = manifest.screenshots and not trial.is_first
-                    played = stage.play(self._scenario, screenshots=filmed, about=kept.fingerprint, film_passes=False)
+                    played = runner.play(self._scenario, screenshots=filmed, about=kept.fingerprint, film_passes=False)
                     if (result := self._result(played.case.comparison, trial.is_first)).status != "passed":
                         break
         except InvalidError as error:
@@ -168,7 +168,7 @@ class ReplayGate:
             return f"Requirement {stated + 1}, which failed, is no longer exercised: what it is about never happens."
         return None
 
-    def _save(self, folder: RunFolder, manifest: Manifest, played: Played) -> None:
+    def _save(self, folder: RunFolder, manifest: Manifest, played: JudgedCase) -> None:
         """As a run folder of the task's own, with a report."""
         command = self._command(folder.path / "raw/original.scenario.json", manifest.candidate.ref, self._access)
         identity = replace(manifest.scenario, sha256=self._scenario.sha256())

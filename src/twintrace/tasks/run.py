@@ -25,13 +25,13 @@ from twintrace.tasks.plan import plan_for
 Json = dict[str, Any]
 
 _CANCEL_SECONDS = 30
-_MOST_LOG_BYTES = 1 << 20
+_MAX_LOG_BYTES = 1 << 20
 
 
 def run_task(assignment: Assignment, observer: Observer = UNOBSERVED) -> Json:
     plan = plan_for(assignment, is_cook=False)
     with journal.holding(plan.series):
-        return concluded(carry_out(Details(schema=TASK_SCHEMA, plan=plan), None, observer))
+        return describe_outcome(carry_out(Details(schema=TASK_SCHEMA, plan=plan), None, observer))
 
 
 def retry_task(
@@ -63,10 +63,10 @@ def retry_task(
                 from twintrace.tasks.cook import gate_of
 
                 gate = gate_of(plan, baseline_url)
-            return concluded(carry_out(following(details), gate, observer))
+            return describe_outcome(carry_out(following(details), gate, observer))
 
 
-def concluded(record: Record) -> Json:
+def describe_outcome(record: Record) -> Json:
     return _view(record) | {"exit_code": int(record.state != "succeeded")}
 
 
@@ -84,8 +84,8 @@ def task_logs(identifier: str, lines: int = 200) -> Json:
     record, logs = journal.find(identifier), []
     for kind, name in (("agent", paths.AGENT_LOG), ("gate", paths.GATE_LOG)):
         if (path := paths.task_path(record.id) / name).is_file():
-            every = tail(path, _MOST_LOG_BYTES).splitlines()
-            is_cut = len(every) > lines or path.stat().st_size > _MOST_LOG_BYTES
+            every = tail(path, _MAX_LOG_BYTES).splitlines()
+            is_cut = len(every) > lines or path.stat().st_size > _MAX_LOG_BYTES
             logs.append({"kind": kind, "path": str(path), "lines": every[-lines:], "truncated": is_cut})
     return {"id": record.id, "state": record.state, "logs": logs}
 

@@ -12,7 +12,7 @@ from twintrace.tasks.paths import place_in_series
 from twintrace.tasks.worktrees import ID_PREFIX, SOURCE, Worktree
 
 _OPEN = ("running", "stale")
-_MOST_LISTED = 5
+_MAX_LISTED = 5
 
 
 def list_worktrees(*, every: bool = False) -> dict[str, Any]:
@@ -32,9 +32,9 @@ def close_worktree(name: str, *, save: bool = False, force: bool = False) -> dic
             if save:
                 worktree.save(f"Edits in {worktree.handle}")
             if not force and (unsaved := worktree.unsaved()):
-                more = [f"{len(unsaved) - _MOST_LISTED} more"] * (len(unsaved) > _MOST_LISTED)
+                more = [f"{len(unsaved) - _MAX_LISTED} more"] * (len(unsaved) > _MAX_LISTED)
                 raise InvalidError(
-                    f"{worktree.path} has unsaved work: {listed(unsaved[:_MOST_LISTED] + more)}. "
+                    f"{worktree.path} has unsaved work: {listed(unsaved[:_MAX_LISTED] + more)}. "
                     + ("Move it elsewhere" if save else f"--save commits it to {worktree.branch}")
                     + ", or --force drops it"
                 )

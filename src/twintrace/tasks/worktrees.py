@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from twintrace.model.errors import InvalidError
 from twintrace.model.records import Context, Record, Source, State
-from twintrace.model.tasks import Plan
+from twintrace.model.tasks import TaskPlan
 from twintrace.store import database
 from twintrace.system.git import SUBMODULE_MODE, is_ancestor, try_git
 from twintrace.tasks import commits
@@ -28,7 +28,7 @@ class Worktree:
     task_url: str | None = None
 
     @classmethod
-    def planned(cls, plan: Plan) -> "Worktree":
+    def planned(cls, plan: TaskPlan) -> "Worktree":
         return cls(plan.series, Path(plan.repository), plan.base, plan.task_url)
 
     @classmethod

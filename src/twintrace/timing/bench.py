@@ -11,12 +11,20 @@ from twintrace.core.paired import Measures, Rules, run_pairs
 from twintrace.core.spans import parse_spans
 from twintrace.core.words import counted, listed
 from twintrace.model.errors import InvalidError
-from twintrace.model.workload import Timing
-from twintrace.store.run_record import recorded
+from twintrace.model.workload import TimingResult
+from twintrace.store.run_record import record_run
 from twintrace.system.cleanup import scratch_folder
 from twintrace.timing.command_runner import Bench, Contender
 from twintrace.timing.verdict import conclude_timing
-from twintrace.workload.measures import CPU, MEMORY, PROCESS_MEASURES, Focus, Sampler, parse_measures, process_usage
+from twintrace.workload.measures import (
+    CPU,
+    MEMORY,
+    PROCESS_MEASURES,
+    JudgedMeasures,
+    Sampler,
+    parse_measures,
+    process_usage,
+)
 from twintrace.workload.series import Progress, recover, toss
 
 
@@ -43,7 +51,7 @@ def bench(
     rules: Rules = Rules(),
     timeout: float = 3600,
     progress: Progress = lambda message: None,
-) -> Timing:
+) -> TimingResult:
     """Compares two commands, or one command in two `targets`, which are folders or git refs.
 
     The spans are judged, and so are wall time, CPU time and peak memory, or those of them that `measures` names.
@@ -56,7 +64,7 @@ def bench(
         definitions = parse_spans(spans)
     except ValueError as error:
         raise InvalidError(str(error)) from None
-    focus = Focus(parse_measures(measures) if measures else list(PROCESS_MEASURES))
+    focus = JudgedMeasures(parse_measures(measures) if measures else list(PROCESS_MEASURES))
     if not focus.process and not definitions:
         raise InvalidError("with --measure none and no --span, there is nothing to judge")
     for span in (span for span in definitions if span.id in PROCESS_MEASURES):
@@ -64,7 +72,7 @@ def bench(
     commands = [baseline, baseline if candidate is None else candidate]
     steps = zip(commands, _for_each_side(prepare, "--prepare"), _for_each_side(build, "--build"), strict=True)
     contenders = [Contender(*each) for each in steps]
-    with recorded("bench") as record, scratch_folder() as scratch, ExitStack() as stack:
+    with record_run("bench") as record, scratch_folder() as scratch, ExitStack() as stack:
         caveats = []
         if targets:
             from twintrace.workload.targets import Harness, describe_edits, find_target, open_sides

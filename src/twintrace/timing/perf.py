@@ -14,11 +14,11 @@ from twintrace.core.timeline import Event
 from twintrace.core.words import listed
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
-from twintrace.model.workload import Timing
+from twintrace.model.workload import TimingResult
 from twintrace.scenarios import setup
 from twintrace.scenarios.config import Access, resolve_builds
 from twintrace.scenarios.inputs import load_scenario
-from twintrace.store.run_record import recorded
+from twintrace.store.run_record import record_run
 from twintrace.system.files import write_atomically
 from twintrace.timing.verdict import conclude_timing
 from twintrace.workload.series import Progress, toss
@@ -48,7 +48,7 @@ def perf(
     rules: Rules = Rules(repeat=5, max_seconds=300),
     access: Access | None = None,
     progress: Progress = lambda message: None,
-) -> Timing:
+) -> TimingResult:
     """Input latency in real time, with a new browser for each run."""
 
     access = access or Access()
@@ -58,15 +58,15 @@ def perf(
     raw: dict[str, list[Measures]] = {side: [] for side in builds}
     allowlist = setup.allowlist_for(scenario, builds, None)
     with (
-        recorded("perf", out=str(out.absolute())) as record,
-        setup.staged(builds, "wall", allowlist, access) as stage,
+        record_run("perf", out=str(out.absolute())) as record,
+        setup.open_runner(builds, "wall", allowlist, access) as runner,
     ):
 
         def run(number: int, is_warmup: bool) -> Measures:
             side = list(builds)[number]
             record.progress = f"{side}: {'warming up' if is_warmup else f'run {len(raw[side]) + 1}'}"
             progress(record.progress)
-            recording = stage.pool.submit(LatencyJob(scenario, stage.sites[side])).result().recording
+            recording = runner.pool.submit(LatencyJob(scenario, runner.sites[side])).result().recording
             if recording.invalid:
                 raise InvalidError(f"the {side} could not complete the scenario: {recording.invalid.reason}")
             measures = latencies(recording) | _latency_tails(recording.timeline)

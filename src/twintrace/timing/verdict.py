@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from twintrace.core.paired import PairedResult, Rules, exit_code, verdict_in_words
 from twintrace.core.words import counted
-from twintrace.model.workload import Timing
+from twintrace.model.workload import TimingResult
 from twintrace.workload.measures import CPU, MEMORY
 
 
@@ -30,10 +30,10 @@ def _sentence(lead: PairedResult, rules: Rules) -> str:
 
 def conclude_timing(
     command: str, names: Sequence[str], judged: list[PairedResult], shown: list[PairedResult], rules: Rules
-) -> Timing:
+) -> TimingResult:
     """`judged` decides the verdict and the exit code, and `shown` is what the result lists."""
     lead = min(judged, key=_urgency)
-    return Timing(
+    return TimingResult(
         command=command,
         verdict=lead.verdict,
         sentence=_sentence(lead, rules),

@@ -11,25 +11,25 @@ from twintrace.core.patches import join_patch, split_patch
 from twintrace.core.shrink import Shrinker, delete_pairs, delete_runs, keep_runs
 from twintrace.model.base import convert, encode
 from twintrace.model.errors import InvalidError, known
-from twintrace.model.workload import Aggregate, Comparison, Json
+from twintrace.model.workload import Aggregate, Json, TraceComparison
 from twintrace.report.markdown import render_comparison
 from twintrace.system.cleanup import scratch_folder
 from twintrace.system.files import read_bytes, read_json, read_patch, write_atomically
 from twintrace.system.git import split_names, top_of, try_git
 from twintrace.workload.compare_aggregates import compare, parse_metric_guardrail
 from twintrace.workload.components import FILE_NAME
-from twintrace.workload.measures import Focus
+from twintrace.workload.measures import JudgedMeasures
 from twintrace.workload.plan import Plan, make_plan
 from twintrace.workload.request import Request
 from twintrace.workload.rigs import scenario_of
 from twintrace.workload.runners import WORKLOAD_FOLDERS
 from twintrace.workload.series import VARIANT_GROUPS, Paired, Progress, Series, series
 from twintrace.workload.shrink_patch import HunkOracle
-from twintrace.workload.targets import Harness, Target, describe_edits, diff_sides, find_target, open_sides
-from twintrace.workload.trace import new_folder, planned, quietly, slug
+from twintrace.workload.targets import ComparisonTarget, Harness, describe_edits, diff_sides, find_target, open_sides
+from twintrace.workload.trace import new_folder, plan_request, quietly, slug
 
 
-def compare_files(before: Path, after: Path, request: Request = Request()) -> Comparison:
+def compare_files(before: Path, after: Path, request: Request = Request()) -> TraceComparison:
     """Of the request, only the focus, the thresholds, the metric guardrails and the experiment's name count."""
     sides = [read_json(path, dict, SAVED_LIMIT) for path in (before, after)]
     old, new = (
@@ -68,8 +68,8 @@ def _paired_plan(request: Request) -> Plan:
     for text in request.metric_guardrails:
         parse_metric_guardrail(text)
     # A mistake in the focus must show before anything has run.
-    Focus.of(request)
-    return planned(request)
+    JudgedMeasures.of(request)
+    return plan_request(request)
 
 
 def _check_scenario(plan: Plan, place: str) -> None:
@@ -87,7 +87,7 @@ def variant_plan(request: Request) -> Plan:
     return plan
 
 
-def saved_comparison(paired: Paired, request: Request, paths: tuple[Path, Path]) -> Comparison:
+def saved_comparison(paired: Paired, request: Request, paths: tuple[Path, Path]) -> TraceComparison:
     for path, side in zip(paths, paired.sides, strict=True):
         write_atomically(path, encode(side))
     result = compare(*paired.sides, (str(paths[0]), str(paths[1])), request, paired.results, paired.span_ids)
@@ -99,14 +99,14 @@ def saved_comparison(paired: Paired, request: Request, paths: tuple[Path, Path])
     return result
 
 
-def _conclude(runner: Series, folder: Path, result: Comparison, paired: Paired, more: Json) -> Comparison:
+def _conclude(runner: Series, folder: Path, result: TraceComparison, paired: Paired, more: Json) -> TraceComparison:
     write_files(folder, {"compare.json": result} | more)
     write_atomically(folder / "summary.md", render_comparison(result, paired.sides).encode())
     runner.record.conclude(result.exit_code, out=str(folder.absolute()), sentence="; ".join(result.reasons))
     return result
 
 
-def compare_variant(request: Request, output_dir: Path, progress: Progress = quietly) -> Comparison:
+def compare_variant(request: Request, output_dir: Path, progress: Progress = quietly) -> TraceComparison:
     """The checkout as it is, against the same with the request's overlays or variants."""
     plan = variant_plan(request)
     plans = (replace(plan, overlays=[], variants={}), plan)
@@ -130,7 +130,7 @@ def _harness(plan: Plan) -> Harness:
 
 
 @contextmanager
-def _plans_at(plan: Plan, request: Request, targets: Sequence[Target]) -> Iterator[list[Plan]]:
+def _plans_at(plan: Plan, request: Request, targets: Sequence[ComparisonTarget]) -> Iterator[list[Plan]]:
     """The same plan, for the component at each target."""
     component = plan.component.id if plan.rig else None
     with open_sides(plan.component.path, targets, _harness(plan)) as sides:
@@ -144,7 +144,7 @@ def _plans_at(plan: Plan, request: Request, targets: Sequence[Target]) -> Iterat
 
 def compare_targets(
     request: Request, baseline: str, candidate: str, output_dir: Path | None = None, progress: Progress = quietly
-) -> Comparison:
+) -> TraceComparison:
     plan = _paired_plan(request)
     folder = output_dir or new_folder(".homeboy/trace-compare", plan.scenario)
     targets = [find_target(plan.component.path, name) for name in (baseline, candidate)]

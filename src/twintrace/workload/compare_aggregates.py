@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from twintrace.core.paired import PairedResult, verdict_in_words
 from twintrace.core.statistics import tidy
 from twintrace.model.errors import InvalidError, known
-from twintrace.model.workload import Aggregate, Comparison, Json, MetricAggregate, SpanAggregate, UnpairedResult
+from twintrace.model.workload import Aggregate, Json, MetricAggregate, SpanAggregate, TraceComparison, UnpairedResult
 from twintrace.workload.aggregate import check_focus
-from twintrace.workload.measures import PROCESS_MEASURES, Focus
+from twintrace.workload.measures import PROCESS_MEASURES, JudgedMeasures
 from twintrace.workload.request import Request
 from twintrace.workload.saved_series import judge_saved_series
 
@@ -115,7 +115,7 @@ def compare(
     request: Request,
     pairs: list[PairedResult] | None = None,
     span_ids: Mapping[str, str] | None = None,
-) -> Comparison:
+) -> TraceComparison:
     """`pairs` are the judged results if the sides were run in pairs, and `span_ids` gives the span of each."""
     old, new = _by_id(before.spans), _by_id(after.spans)
     rows = [_span_row(name, old.get(name), new.get(name)) for name in old | new]
@@ -132,7 +132,7 @@ def compare(
         name: _metric_row(name, old_metrics.get(name), new_metrics.get(name))
         for name in sorted(old_metrics | new_metrics)
     }
-    focus = Focus.of(request)
+    focus = JudgedMeasures.of(request)
     has_run = not (before.failure_count and before.failure_count == before.run_count)
     if has_run:
         check_focus(list(focus.spans), {name for name, span in old.items() if span.n})
@@ -184,7 +184,7 @@ def compare(
 
     classes = [{each["classification"]: each for each in side.classification_summaries} for side in (before, after)]
     broken_guards, broken = sum(not each["passed"] for each in guards), sum(not each.passed for each in guardrails)
-    return Comparison(
+    return TraceComparison(
         command="trace.compare.spans",
         status="pass" if code == 0 else "fail" if code == 1 else "inconclusive",
         exit_code=code,

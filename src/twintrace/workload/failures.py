@@ -39,7 +39,7 @@ def _failed_assertions(run: Run) -> frozenset[str]:
     return frozenset(each.id for each in run.results.assertions if each.status != "pass")
 
 
-class Failure(NamedTuple):
+class FailureSignature(NamedTuple):
     status: str
     exit_code: int
     assertions: frozenset[str]
@@ -53,7 +53,7 @@ class Failure(NamedTuple):
     """The failing runs also printed lines of their own, so a line that is new shows nothing."""
 
     @classmethod
-    def of(cls, passing: Run, failing: Sequence[Run]) -> "Failure":
+    def of(cls, passing: Run, failing: Sequence[Run]) -> "FailureSignature":
         first, usual = failing[0], _lines(passing)
         names_tests = any(map(_FAILED_TEST.match, _lines(first) - usual))
         printed = [_telling_lines(run, usual, names_tests) for run in failing]

@@ -16,26 +16,34 @@ from twintrace.system.files import write_atomically
 from twintrace.workload import overlays
 from twintrace.workload import run as runs
 from twintrace.workload.compare import saved_comparison, variant_plan, write_files
-from twintrace.workload.matrix_parts import performed
+from twintrace.workload.matrix_parts import perform_parts
 from twintrace.workload.plan import Plan
 from twintrace.workload.request import Request
 from twintrace.workload.rigs import variable_name
 from twintrace.workload.series import Paired, Progress, series
-from twintrace.workload.trace import checkout_evidence, new_folder, planned, quietly, run_output, slug, write_summary
+from twintrace.workload.trace import (
+    checkout_evidence,
+    new_folder,
+    plan_request,
+    quietly,
+    run_output,
+    slug,
+    write_summary,
+)
 
 
 def matrix(
     request: Request, axes: Mapping[str, Sequence[str]], output_dir: Path | None = None, progress: Progress = quietly
 ) -> Json:
     """Runs each combination of the axes' values once."""
-    from twintrace.workload.matrix_parts import performed
+    from twintrace.workload.matrix_parts import perform_parts
 
     if not axes or (request.repeat or 1) > 1:
         raise InvalidError("matrix needs at least one --axis, and runs each cell once, so it takes no --repeat")
     for name, values in axes.items():
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or not values or not all(values):
             raise InvalidError(f"--axis {name} must be name=a,b, with a name of letters, digits, _ and -")
-    plan = planned(request)
+    plan = plan_request(request)
     folder = output_dir or new_folder(".homeboy/experiments", f"{plan.scenario}-matrix")
     choices = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     tasks = [_cell(plan, index, chosen) for index, chosen in enumerate(choices)]
@@ -43,8 +51,8 @@ def matrix(
     evidence = checkout_evidence(plan)
     with (
         series("trace", [plan], progress) as runner,
-        overlays.patched(plan.overlays, keep=request.keep_overlay) as applied,
-        performed(runner, tasks) as outcomes,
+        overlays.apply_overlays(plan.overlays, keep=request.keep_overlay) as applied,
+        perform_parts(runner, tasks) as outcomes,
     ):
         for index, (run, where) in enumerate(outcomes):
             assert isinstance(run, runs.Run)
@@ -99,7 +107,7 @@ def variant_matrix(
         plans = [replace(plan, overlays=[], variants={}), replace(plan, overlays=overlays, variants=variants)]
         tasks.append(("+".join(variants or [each.patch.stem for each in overlays]), plans))
     rows: list[Json] = []
-    with series("trace", [plan], progress) as runner, performed(runner, tasks) as outcomes:
+    with series("trace", [plan], progress) as runner, perform_parts(runner, tasks) as outcomes:
         for place, (paired, where) in enumerate(outcomes):
             assert isinstance(paired, Paired)
             label, (_, varied) = tasks[place]

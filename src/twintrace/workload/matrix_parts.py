@@ -11,7 +11,7 @@ from twintrace.cluster.spread import has_cluster, spread
 from twintrace.system.machine_locks import alone
 from twintrace.system.pool import Pool
 from twintrace.workload.plan import Plan
-from twintrace.workload.remote_tasks import Done, Errand, ErrandOutfit, brought_back, errand_for, obstacle
+from twintrace.workload.remote_tasks import Done, RemoteTask, RemoteTaskSpec, brought_back, obstacle, remote_task_for
 from twintrace.workload.run import Run
 from twintrace.workload.series import Paired, Series
 
@@ -22,7 +22,7 @@ Outcomes = Iterator[tuple[Run | Paired, dict[str, str]]]
 
 
 @contextmanager
-def performed(runner: Series, tasks: Tasks) -> Iterator[Outcomes]:
+def perform_parts(runner: Series, tasks: Tasks) -> Iterator[Outcomes]:
     if not has_cluster():
         yield _in_turn(runner, tasks)
         return
@@ -35,7 +35,7 @@ def performed(runner: Series, tasks: Tasks) -> Iterator[Outcomes]:
     if reason := next(filter(None, (obstacle(plans[-1]) for _, plans in tasks)), None):
         runner.progress(f"The work stays on this machine: {reason}")
     else:
-        with spread(ErrandOutfit(), 1, None, runner.progress) as pool:
+        with spread(RemoteTaskSpec(), 1, None, runner.progress) as pool:
             if pool.width > 1:
                 yield _side_by_side(runner, tasks, pool)
                 return
@@ -49,8 +49,8 @@ def _in_turn(runner: Series, tasks: Tasks) -> Outcomes:
         yield runner.perform(*plans), {}
 
 
-def _side_by_side(runner: Series, tasks: Tasks, pool: Pool[Errand, Done]) -> Outcomes:
-    waiting = deque(pool.submit(errand_for(*plans)) for _, plans in tasks)
+def _side_by_side(runner: Series, tasks: Tasks, pool: Pool[RemoteTask, Done]) -> Outcomes:
+    waiting = deque(pool.submit(remote_task_for(*plans)) for _, plans in tasks)
     for number, (label, plans) in enumerate(tasks):
         runner.record.progress = f"{number} of {len(tasks)} done, on {pool.width} machines"
         runner.progress(label)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
-from twintrace.core.paired import Measure
+from twintrace.core.paired import MeasureSpec
 from twintrace.core.spans import SpanResult, span_statistics, statistic_name
 from twintrace.model.errors import InvalidError
 from twintrace.system.execution import Execution
@@ -17,11 +17,11 @@ _FINEST_MS = 0.001
 # An event is stamped when we wake to read it, which takes up to about this long.
 _STAMP_RESOLUTION_MS = 0.1
 PROCESS_MEASURES = {
-    WALL: Measure("ms", _FINEST_MS),
+    WALL: MeasureSpec("ms", _FINEST_MS),
     # Some systems charge processor time by the scheduler's tick, of which this is the shortest.
-    CPU: Measure("ms", 1),
+    CPU: MeasureSpec("ms", 1),
     # Linux adds resident pages up in batches of 128 kB or more, for each core and each kind of page.
-    MEMORY: Measure("MB", 0.5),
+    MEMORY: MeasureSpec("MB", 0.5),
 }
 
 
@@ -37,7 +37,7 @@ def process_usage(execution: Execution) -> dict[str, float]:
     return {WALL: execution.wall_ms, CPU: execution.cpu_ms, MEMORY: execution.peak_megabytes}
 
 
-class Focus(msgspec.Struct, frozen=True):
+class JudgedMeasures(msgspec.Struct, frozen=True):
     """What a comparison judges."""
 
     process: Sequence[str] = ()
@@ -47,7 +47,7 @@ class Focus(msgspec.Struct, frozen=True):
     """For each, whether higher is better. With no span or metric named, those that are plainly a time or a rate."""
 
     @classmethod
-    def of(cls, request: Request) -> "Focus":
+    def of(cls, request: Request) -> "JudgedMeasures":
         # A workload's own wall time includes its set-up. Its spans say which part is meant to count.
         usual = [] if request.focus_spans else [CPU, MEMORY]
         process = parse_measures(request.measures) if request.measures else usual
@@ -70,11 +70,11 @@ class Sampler:
     missing or left open in any run it gives a 1 or a 0 for that, so that the two sides always have the same names.
     """
 
-    def __init__(self, focus: Focus, min_delta_ms: float | None = None) -> None:
+    def __init__(self, focus: JudgedMeasures, min_delta_ms: float | None = None) -> None:
         """A `min_delta_ms` stands in for the resolution of a span's timer."""
         self._focus = focus
         self._min_delta_ms = min_delta_ms
-        self._measures: dict[str, Measure] = {}
+        self._measures: dict[str, MeasureSpec] = {}
         self._repeated: set[str] = set()
         self._left_open: set[str] = set()
         self._missed: set[str] = set()
@@ -82,7 +82,7 @@ class Sampler:
         self.span_ids: dict[str, str] = {}
         """For each measure that comes from a span, the span."""
 
-    def describe(self, name: str) -> Measure:
+    def describe(self, name: str) -> MeasureSpec:
         return self._measures[name]
 
     def sample_spans(self, side: int, spans: Iterable[SpanResult], *, is_stamped: bool) -> dict[str, float]:
@@ -108,7 +108,7 @@ class Sampler:
         for statistic in statistics if span.id in self._repeated else ["median"]:
             name = statistic_name(span.id, statistic)
             values[name], self.span_ids[name] = statistics[statistic], span.id
-            self._note(name, Measure("ms", resolution))
+            self._note(name, MeasureSpec("ms", resolution))
         is_left_open = bool(span.occurrences and span.occurrences.unanswered)
         if is_left_open:
             self._left_open.add(span.id)
@@ -118,10 +118,10 @@ class Sampler:
 
     def _flag(self, span_id: str, what: str, is_so: bool) -> dict[str, float]:
         name = f"{span_id} {what}"
-        self._measures[name], self.span_ids[name] = Measure(""), span_id
+        self._measures[name], self.span_ids[name] = MeasureSpec(""), span_id
         return {name: int(is_so)}
 
-    def _note(self, name: str, measure: Measure) -> None:
+    def _note(self, name: str, measure: MeasureSpec) -> None:
         """A fine timer may give a whole number by chance, so the finest resolution that was seen counts."""
         if name not in self._measures or measure.resolution < self._measures[name].resolution:
             self._measures[name] = measure
@@ -135,9 +135,9 @@ class Sampler:
             name = f"{metric} metric" if metric in self.span_ids or metric in PROCESS_MEASURES else metric
             values[name] = value
             if metric.endswith("_ms") and not higher_is_better:
-                self._note(name, Measure("ms", _resolution(value, is_stamped=False)))
+                self._note(name, MeasureSpec("ms", _resolution(value, is_stamped=False)))
             else:
-                self._note(name, Measure("", 0, higher_is_better))
+                self._note(name, MeasureSpec("", 0, higher_is_better))
         return values
 
     def sample_process(self, usage: Mapping[str, float]) -> dict[str, float]:

@@ -30,7 +30,7 @@ from twintrace.workload.bytecode import bytecode_files
 
 _RECOVERY = (sys.executable, "-P", "-m", "twintrace.workload.overlays")
 # Whoever undoes the patches of a killed run holds the lock for a moment.
-_PATIENCE_SECONDS = 1
+_TIMEOUT_SECONDS = 1
 
 
 class Overlay(NamedTuple):
@@ -61,12 +61,12 @@ def _journal(checkout: Path) -> Path:
 
 
 @contextmanager
-def held(measured: Iterable[Path], to_patch: Iterable[Path]) -> Iterator[None]:
+def lock_checkouts(measured: Iterable[Path], to_patch: Iterable[Path]) -> Iterator[None]:
     patched_checkouts = set(map(_checkout, to_patch))
     with ExitStack() as stack:
         for checkout in sorted({*map(_checkout, measured), *patched_checkouts}):
             journal, shared = _journal(checkout), checkout not in patched_checkouts
-            if not stack.enter_context(lock(journal.with_suffix(".flock"), shared=shared, patience=_PATIENCE_SECONDS)):
+            if not stack.enter_context(lock(journal.with_suffix(".flock"), shared=shared, timeout=_TIMEOUT_SECONDS)):
                 raise InvalidError(f"another trace is using {checkout}, and one of the two would patch it")
             if journal.exists() and (stuck := _undo(journal)):
                 raise InvalidError(stuck)
@@ -74,8 +74,8 @@ def held(measured: Iterable[Path], to_patch: Iterable[Path]) -> Iterator[None]:
 
 
 @contextmanager
-def patched(overlays: list[Overlay], *, keep: bool = False) -> Iterator[list[AppliedOverlay]]:
-    """Their checkouts must be `held`."""
+def apply_overlays(overlays: list[Overlay], *, keep: bool = False) -> Iterator[list[AppliedOverlay]]:
+    """Their checkouts must be `lock_checkouts`."""
     if not overlays:
         yield []
         return

@@ -25,7 +25,7 @@ from twintrace.workload.components import Component, find_component
 from twintrace.workload.overlays import Overlay
 from twintrace.workload.request import Request
 from twintrace.workload.rigs import Rig, load_rig, rig_ids, scenario_of, variable_name
-from twintrace.workload.runners import Runner, choose_runner
+from twintrace.workload.runners import WorkloadRunner, choose_runner
 from twintrace.workload.sides import Side
 
 Named = TypeVar("Named")
@@ -36,7 +36,7 @@ class Plan(msgspec.Struct):
     """With its profile filled in."""
     component: Component
     rig: Rig | None
-    runner: Runner
+    runner: WorkloadRunner
     workload: Workload
     settings: Json
     spans: list[SpanDefinition]

@@ -1,4 +1,4 @@
-"""Does one errand. It comes on standard input, so that no secret is written to disk, and leaves on standard output."""
+"""Does one `RemoteTask`. It comes on standard input, so that no secret is written to disk."""
 
 import math
 import pickle
@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from twintrace.model.errors import InvalidError
 from twintrace.store.run_record import RunRecord
-from twintrace.system.archives import MOST_BYTES, pack
+from twintrace.system.archives import MAX_BYTES, pack
 from twintrace.system.pool import NotHereError
 from twintrace.system.secrets import Secrets
 from twintrace.system.signals import unwind_when_told_to_end
 from twintrace.workload.leases import leased
-from twintrace.workload.overlays import held
+from twintrace.workload.overlays import lock_checkouts
 from twintrace.workload.plan import Plan, check_ready
-from twintrace.workload.remote_tasks import Done, Errand
+from twintrace.workload.remote_tasks import Done, RemoteTask
 from twintrace.workload.run import Run
 from twintrace.workload.series import Series
 
@@ -38,32 +38,32 @@ class _DistantSeries(Series):
         return run
 
 
-def perform(errand: Errand, scratch: Path, is_copy: bool) -> Done:
+def perform(task: RemoteTask, scratch: Path, is_copy: bool) -> Done:
     """Unless it is on a copy, the command holds the checkout's lock and the leases."""
-    secrets, record = Secrets(errand.plans[0].secrets.names), RunRecord("runs")
+    secrets, record = Secrets(task.plans[0].secrets.names), RunRecord("runs")
     first, *others = (
-        replace(plan, secrets=secrets, request=replace(plan.request, artifact_root=scratch)) for plan in errand.plans
+        replace(plan, secrets=secrets, request=replace(plan.request, artifact_root=scratch)) for plan in task.plans
     )
     with ExitStack() as stack:
         runner = Series(record, {}, lambda message: None)
         if is_copy:
             patched = [each.component_path for plan in others for each in plan.overlays]
-            stack.enter_context(held([first.component.path], patched))
+            stack.enter_context(lock_checkouts([first.component.path], patched))
             runner = _DistantSeries(record, stack.enter_context(leased(first)), runner.progress)
             check_ready(first)
         outcome = runner.perform(first, *others)
     (kept := scratch / record.id).mkdir(exist_ok=True)
-    return Done(outcome, platform.node(), runner.runs, pack(kept, limit=MOST_BYTES if is_copy else math.inf), kept)
+    return Done(outcome, platform.node(), runner.runs, pack(kept, limit=MAX_BYTES if is_copy else math.inf), kept)
 
 
 def main() -> None:
     unwind_when_told_to_end()
-    errand, scratch, is_copy = pickle.load(sys.stdin.buffer)
+    task, scratch, is_copy = pickle.load(sys.stdin.buffer)
     answer: Done | Exception
     try:
-        answer = perform(errand, scratch, is_copy)
+        answer = perform(task, scratch, is_copy)
     except InvalidError as error:
-        answer = InvalidError(errand.plans[0].secrets.text(str(error)), error.code)
+        answer = InvalidError(task.plans[0].secrets.text(str(error)), error.code)
     except NotHereError as error:
         answer = error
     pickle.dump(answer, sys.stdout.buffer)

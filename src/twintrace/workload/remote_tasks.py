@@ -28,7 +28,7 @@ from twintrace.workload.series import Paired, Series
 _SECONDS_TO_UNPATCH = 10
 
 
-class Errand(msgspec.Struct, frozen=True):
+class RemoteTask(msgspec.Struct, frozen=True):
     plans: tuple[Plan, ...]
     """One for a cell, and two for a comparison."""
     variables: dict[str, str]
@@ -44,7 +44,7 @@ class Done(msgspec.Struct, frozen=True):
     machine: str
     runs: int
     artifacts: bytes
-    """A parcel, with a numbered folder for each run that was kept."""
+    """An archive, with a numbered folder for each run that was kept."""
     artifacts_were_at: Path
     originals: dict[Path, Path] = {}
     """By the place of each copy."""
@@ -82,14 +82,14 @@ def obstacle(plan: Plan) -> str | None:
     return f"{linked[0]} has its git repository elsewhere" if linked else None
 
 
-def errand_for(*plans: Plan) -> Errand:
+def remote_task_for(*plans: Plan) -> RemoteTask:
     """A rig's components are fixed now, since another machine would look for them by its own settings."""
     first = plans[0]
     named = first.rig.variables() if first.rig else []
     wanted = {*first.secrets.names, *named}
     variables = {name: value for name, value in os.environ.items() if name in wanted or name.startswith("HOMEBOY_")}
     rig = first.rig and replace(first.rig, overrides=dict(_rig_components(first)))
-    return Errand(tuple(replace(plan, rig=rig) for plan in plans), variables, Path.cwd())
+    return RemoteTask(tuple(replace(plan, rig=rig) for plan in plans), variables, Path.cwd())
 
 
 def brought_back(done: Done, plan: Plan, runner: Series) -> Run | Paired:
@@ -108,24 +108,24 @@ def brought_back(done: Done, plan: Plan, runner: Series) -> Run | Paired:
 
 
 @dataclass(frozen=True)
-class ErrandOutfit:
+class RemoteTaskSpec:
     is_timed: bool = True
 
-    def likeness(self) -> dict[str, str]:
+    def environment_fingerprint(self) -> dict[str, str]:
         return {}
 
-    def needs(self, errand: Errand) -> Sequence[Path]:
-        return _places(errand.plans)
+    def needs(self, task: RemoteTask) -> Sequence[Path]:
+        return _places(task.plans)
 
     def pack(self, path: Path) -> bytes:
         return pack(path, left_out=(".trace",))
 
-    def worker(self, copies: Mapping[Path, Path] | None) -> Worker[Errand, Done]:
-        return _ErrandRunner(copies)
+    def worker(self, copies: Mapping[Path, Path] | None) -> Worker[RemoteTask, Done]:
+        return _RemoteTaskRunner(copies)
 
 
-class _ErrandRunner:
-    """Each errand gets a process, since it has an environment and a working folder of its own, and may be stopped."""
+class _RemoteTaskRunner:
+    """Each task gets a process, since it has an environment and a working folder of its own, and may be stopped."""
 
     def __init__(self, copies: Mapping[Path, Path] | None) -> None:
         self._copies = copies
@@ -133,20 +133,20 @@ class _ErrandRunner:
         self._closed = False
         self._lock = threading.Lock()
 
-    def __call__(self, errand: Errand) -> Done:
+    def __call__(self, task: RemoteTask) -> Done:
         if self._copies is None:
-            return self._perform(errand)
-        copied = relocated(errand, self._copies)
-        cwd = copied.plans[0].component.path if copied.cwd == errand.cwd or not copied.cwd.is_dir() else copied.cwd
+            return self._perform(task)
+        copied = relocated(task, self._copies)
+        cwd = copied.plans[0].component.path if copied.cwd == task.cwd or not copied.cwd.is_dir() else copied.cwd
         # A secret that happens to hold a path must stay as it is.
-        secrets = {name: errand.variables[name] for name in errand.plans[0].secrets.names}
+        secrets = {name: task.variables[name] for name in task.plans[0].secrets.names}
         try:
             done = self._perform(replace(copied, cwd=cwd, variables=copied.variables | secrets))
         except InvalidError as error:
             raise NotHereError(f"on a worker, {error}") from None
         return replace(done, originals={copy: original for original, copy in self._copies.items()})
 
-    def _perform(self, errand: Errand) -> Done:
+    def _perform(self, task: RemoteTask) -> Done:
         with self._lock:
             if self._closed:
                 raise InvalidError("the command has ended")
@@ -154,21 +154,21 @@ class _ErrandRunner:
             scratch = folder.resolve()
             child = self._child = Child(
                 [sys.executable, "-P", "-m", "twintrace.workload.remote_task_process"],
-                cwd=errand.cwd,
-                environment=os.environ | errand.variables,
+                cwd=task.cwd,
+                environment=os.environ | task.variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 guard=guard,
             )
         try:
-            answer, complaint = child.process.communicate(pickle.dumps((errand, scratch, self._copies is not None)))
+            answer, complaint = child.process.communicate(pickle.dumps((task, scratch, self._copies is not None)))
         finally:
             with self._lock:
                 child.stop()
         if code := child.process.returncode:
-            last_words = errand.plans[0].secrets.text(complaint.decode(errors="replace")).strip()[-500:]
-            raise InvalidError(f"the process that ran {errand.plans[0].scenario} exited with {code}: {last_words}")
+            last_words = task.plans[0].secrets.text(complaint.decode(errors="replace")).strip()[-500:]
+            raise InvalidError(f"the process that ran {task.plans[0].scenario} exited with {code}: {last_words}")
         done: Done | Exception = pickle.loads(answer)
         if isinstance(done, Exception):
             raise done

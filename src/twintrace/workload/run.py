@@ -26,7 +26,7 @@ from twintrace.workload.rigs import scenario_of
 from twintrace.workload.surroundings import experimenting, observing, private_folders
 
 _UNKNOWN_SCENARIO = 3
-_LEAST_ROOM = 256 * 1024
+_MIN_ROOM = 256 * 1024
 _LEFT_OUT = ("HOMEBOY_TRACE_HELPER_DIR", "HOMEBOY_RUNTIME_")
 
 
@@ -139,7 +139,7 @@ def _check_room(folder: Path) -> None:
     """A workload that could not write its results must be neither blamed nor believed."""
     disk = shutil.disk_usage(folder)
     # Some blocks are kept for root, and some file systems give no sizes.
-    if disk.total and (disk.free if os.geteuid() else disk.total - disk.used) < _LEAST_ROOM:
+    if disk.total and (disk.free if os.geteuid() else disk.total - disk.used) < _MIN_ROOM:
         shutil.rmtree(folder, ignore_errors=True)
         raise InvalidError(f"the disk of {data_folder()} is full; `twintrace runs prune --apply` removes old runs")
 

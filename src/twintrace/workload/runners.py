@@ -19,7 +19,7 @@ WORKLOAD_FOLDERS = ("traces", "scripts/trace")
 _INTERPRETERS = {".mjs": "node", ".sh": "sh", ".py": "python3"}
 
 
-class Runner(NamedTuple):
+class WorkloadRunner(NamedTuple):
     id: str
     workloads: list[Workload]
     """The rig's, for this runner."""
@@ -51,7 +51,7 @@ def _for_the_shell(file: Path) -> str | None:
     return os.fsdecode(script) if script != saved and b"\0" not in script else None
 
 
-def choose_runner(component: Component, rig: Rig | None) -> Runner:
+def choose_runner(component: Component, rig: Rig | None) -> WorkloadRunner:
     linked: dict[str, Json] = {name: {} for name in (rig.file.trace_workloads if rig else ())}
     in_rig = rig.file.components.get(component.id) if rig else None
     for extensions in (component.file.extensions, in_rig.extensions if in_rig else None):
@@ -82,7 +82,7 @@ def choose_runner(component: Component, rig: Rig | None) -> Runner:
     )
     if scripts:
         script = " && ".join(f"sh -c {shlex.quote(each)}" for each in scripts)
-        return Runner(
+        return WorkloadRunner(
             "component-script",
             rig.workloads(None) if rig else [],
             files_for(None),
@@ -104,10 +104,12 @@ def choose_runner(component: Component, rig: Rig | None) -> Runner:
         path = folders[name] / capable[name]
         script = f"{'' if os.access(path, os.X_OK) else 'bash '}{shlex.quote(str(path))}"
         workloads = rig.workloads(name) if rig else []
-        return Runner(name, workloads, files_for(name), defaults | linked[name], script, folders[name], manifests[name])
+        return WorkloadRunner(
+            name, workloads, files_for(name), defaults | linked[name], script, folders[name], manifests[name]
+        )
     patterns = [pattern + suffix for pattern in ("traces/*.trace", "scripts/trace/*") for suffix in _INTERPRETERS]
     extra = [
         component.path / each for each in os.environ.get("HOMEBOY_TRACE_EXTRA_WORKLOADS", "").split(os.pathsep) if each
     ]
     files = {*extra, *files_for(None), *(file for pattern in patterns for file in component.path.glob(pattern))}
-    return Runner(GENERIC, rig.workloads(None) if rig else [], sorted(files), every_setting)
+    return WorkloadRunner(GENERIC, rig.workloads(None) if rig else [], sorted(files), every_setting)

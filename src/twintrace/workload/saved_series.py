@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from twintrace.core.spans import STATISTICS, statistic_name
 from twintrace.core.unpaired import count_slow_runs, exceeds_margin, judge_separation
 from twintrace.model.workload import Aggregate, MetricAggregate, SpanAggregate, UnpairedResult
-from twintrace.workload.measures import Focus
+from twintrace.workload.measures import JudgedMeasures
 from twintrace.workload.request import Request
 
 
 def judge_saved_series(before: Aggregate, after: Aggregate, request: Request) -> list[UnpairedResult]:
     """One result for each measure in focus that both have."""
-    focus = Focus.of(request)
+    focus = JudgedMeasures.of(request)
     # A file that has only nearest pairs can be compared only with nearest pairs.
     by_occurrence = before.occurrences_recorded and after.occurrences_recorded
     new_spans, new_metrics = {span.id: span for span in after.spans}, {metric.id: metric for metric in after.metrics}

@@ -14,7 +14,7 @@ from twintrace.core.paired import PairedResult, Rules, run_pairs
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Aggregate, AppliedOverlay, Guardrail, Json, Results
-from twintrace.store.run_record import RunRecord, recorded
+from twintrace.store.run_record import RunRecord, record_run
 from twintrace.system.cleanup import scratch_folder
 from twintrace.system.files import hash_file
 from twintrace.system.git import remove_abandoned_worktrees, top_of
@@ -22,8 +22,8 @@ from twintrace.workload.aggregate import aggregate
 from twintrace.workload.bytecode import CacheLeveller
 from twintrace.workload.checks import HERE, Place, mask_failures, run_checks, shell
 from twintrace.workload.leases import leased
-from twintrace.workload.measures import MEMORY, Focus, Sampler
-from twintrace.workload.overlays import held, journals, patched
+from twintrace.workload.measures import MEMORY, JudgedMeasures, Sampler
+from twintrace.workload.overlays import apply_overlays, journals, lock_checkouts
 from twintrace.workload.plan import Plan, check_ready
 from twintrace.workload.run import Run, run_once
 from twintrace.workload.sides import Side, describe_reach
@@ -125,14 +125,18 @@ class Series:
         return self.pairs((plan, variant), VARIANT_GROUPS) if variant else self.attempt(plan, in_full=True)
 
     def pairs(
-        self, plans: tuple[Plan, Plan], groups: tuple[str, str], focus: Focus | None = None, only: str | None = None
+        self,
+        plans: tuple[Plan, Plan],
+        groups: tuple[str, str],
+        focus: JudgedMeasures | None = None,
+        only: str | None = None,
     ) -> Paired:
         """Runs the paired test on the request's focus or another, or on `only` one of the measures in it."""
-        focus, files = focus or Focus.of(plans[1].request), _files_that_alternate(plans)
+        focus, files = focus or JudgedMeasures.of(plans[1].request), _files_that_alternate(plans)
         if plans[0].component.path != plans[1].component.path and plans[1].request.build:
             # Both come before either side is checked, since one build may install its code over the other's.
             for plan in plans:
-                with patched(plan.overlays):
+                with apply_overlays(plan.overlays):
                     self.build(plan)
         if plans[0].side:
             return self._pairs(plans, groups, focus, only, files)
@@ -144,7 +148,12 @@ class Series:
             return self._pairs((replace(plans[0], side=side), replace(plans[1], side=side)), groups, focus, only, files)
 
     def _pairs(
-        self, plans: tuple[Plan, Plan], groups: tuple[str, str], focus: Focus, only: str | None, alternating: list[Path]
+        self,
+        plans: tuple[Plan, Plan],
+        groups: tuple[str, str],
+        focus: JudgedMeasures,
+        only: str | None,
+        alternating: list[Path],
     ) -> Paired:
         request = plans[1].request
         sampler, leveller = Sampler(focus, request.min_delta_ms), CacheLeveller(alternating)
@@ -156,7 +165,7 @@ class Series:
         def run(side: int, is_warmup: bool) -> dict[str, float]:
             self.progress(f"{groups[side]}: {'warming up' if is_warmup else f'run {len(runs[side]) + 1}'}")
             with (
-                patched(plans[side].overlays) as applied[side],
+                apply_overlays(plans[side].overlays) as applied[side],
                 leveller.around_run(is_built=self._is_built(plans[side])),
             ):
                 done = self.attempt(measured[side])
@@ -204,7 +213,7 @@ class Series:
         of_variants = [check for variant in plan.variants.values() for check in variant.trace_guardrails]
         if not (plan.rig.file.trace_guardrails or plan.workload.trace_guardrails or of_variants):
             return []
-        with patched(plan.overlays):
+        with apply_overlays(plan.overlays):
             self.build(plan)
             return rig_guardrails(plan) + variant_guardrails(plan)
 
@@ -223,7 +232,7 @@ def _files_that_alternate(plans: tuple[Plan, Plan]) -> list[Path]:
     """Those that are patched for the second side, in a checkout that the first shares."""
     if plans[0].overlays:
         return []
-    with patched(plans[1].overlays) as applied:
+    with apply_overlays(plans[1].overlays) as applied:
         return [Path(each.component_path, name) for each in applied for name in each.touched_files]
 
 
@@ -265,12 +274,12 @@ def series(kind: str, plans: Sequence[Plan], progress: Progress, *, patches: boo
     first = plans[0]
     facts = {"component_id": first.component.id, "scenario": first.scenario, "rig_id": first.request.rig}
     with ExitStack() as stack:
-        record = stack.enter_context(recorded(kind, first.secrets.text, **facts, secret_env=first.secrets.record()))
+        record = stack.enter_context(record_run(kind, first.secrets.text, **facts, secret_env=first.secrets.record()))
         record.metadata["artifacts"] = str(first.artifact_root / record.id)
         try:
             measured = [plan.component.path for plan in plans]
             stack.enter_context(
-                held(
+                lock_checkouts(
                     measured, measured if patches else [each.component_path for plan in plans for each in plan.overlays]
                 )
             )

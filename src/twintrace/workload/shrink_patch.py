@@ -9,9 +9,9 @@ from twintrace.core.patches import Hunk, join_patch
 from twintrace.core.shrink import Outcome
 from twintrace.model.errors import InvalidError
 from twintrace.system.files import write_atomically
-from twintrace.workload.failures import Failure
-from twintrace.workload.measures import WALL, Focus
-from twintrace.workload.overlays import Overlay, patched
+from twintrace.workload.failures import FailureSignature
+from twintrace.workload.measures import WALL, JudgedMeasures
+from twintrace.workload.overlays import Overlay, apply_overlays
 from twintrace.workload.plan import Plan
 from twintrace.workload.run import Run
 from twintrace.workload.series import Series
@@ -32,8 +32,8 @@ class HunkOracle:
         self._plan = replace(plan, needs_evidence=False)
         self._hunks = hunks
         self._scratch = scratch
-        self._failure: Failure | None = None
-        self._focus = Focus.of(plan.request)
+        self._failure: FailureSignature | None = None
+        self._focus = JudgedMeasures.of(plan.request)
         self._slower: PairedResult | None = None
 
     def _with(self, case: tuple[int, ...]) -> Plan:
@@ -44,7 +44,7 @@ class HunkOracle:
 
     def _run(self, plan: Plan) -> Run:
         """A kill is held against the patch only if it comes twice."""
-        with patched(plan.overlays):
+        with apply_overlays(plan.overlays):
             run = self._series.attempt(plan, in_full=True)
             return self._series.attempt(plan, in_full=True) if run.was_killed else run
 
@@ -58,7 +58,7 @@ class HunkOracle:
         run = self._run(whole)
         if run.exit_code:
             again = self._run(whole)
-            self._failure = Failure.of(baseline, [run, again])
+            self._failure = FailureSignature.of(baseline, [run, again])
             if not self._failure.matches(again):
                 raise InvalidError("the patch does not fail the scenario in the same way each time")
             return f"fail it ({run.results.failure or run.results.status})"
@@ -84,7 +84,7 @@ class HunkOracle:
                 raise
             return Outcome.INVALID
 
-    def _fails(self, plan: Plan, failure: Failure) -> Outcome:
+    def _fails(self, plan: Plan, failure: FailureSignature) -> Outcome:
         run = self._run(plan)
         if failure.matches(run):
             return Outcome.FAILS if failure.matches(self._run(plan)) else Outcome.UNSTABLE

@@ -9,7 +9,7 @@ import msgspec
 from twintrace.core.assertions import AssertionResult
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
-from twintrace.model.rigs import FileWatch, Step
+from twintrace.model.rigs import FileWatch, RigStep
 from twintrace.model.workload import Json
 from twintrace.system.cleanup import Guard, scratch_folder
 from twintrace.system.event_recorder import Recorder
@@ -56,7 +56,7 @@ def observing(plan: Plan, recorder: Recorder, folder: Path) -> Iterator[list[Ass
 
 @contextmanager
 def experimenting(plan: Plan, environment: dict[str, str]) -> Iterator[None]:
-    def perform(phase: str, steps: list[Step]) -> Iterator[str]:
+    def perform(phase: str, steps: list[RigStep]) -> Iterator[str]:
         for step in steps:
             ours = {"HOMEBOY_TRACE_EXPERIMENT": str(plan.request.experiment), "HOMEBOY_TRACE_EXPERIMENT_PHASE": phase}
             variables = environment | ours | {name: plan.expand(value) for name, value in step.env.items()}

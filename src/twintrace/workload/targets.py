@@ -18,7 +18,7 @@ from twintrace.workload.sides import Side
 _NOT_SOURCE = [*filecmp.DEFAULT_IGNORES, "node_modules", ".venv", "venv", ".trace", ".homeboy"]
 
 
-class Target(NamedTuple):
+class ComparisonTarget(NamedTuple):
     name: str
     folder: Path | None = None
     """If it is one. Otherwise it is a commit, with the working tree's `edits` on top."""
@@ -40,7 +40,7 @@ class Harness(NamedTuple):
     """These are run from where they are."""
 
 
-def find_target(home: Path, name: str) -> Target:
+def find_target(home: Path, name: str) -> ComparisonTarget:
     """From `git:REF` or `git:.`, as in `run`, or from a folder, or from a ref alone."""
     if name.startswith("git:"):
         revision = find_revision(home, name.removeprefix("git:"))
@@ -49,21 +49,21 @@ def find_target(home: Path, name: str) -> Target:
         edits = revision.changes.paths if revision.changes else ()
         for inner in (inner for inner in edits if (revision.top / inner / ".git").exists()):
             raise InvalidError(f"{name} cannot carry the edits in {inner}, which is a repository; give a folder")
-        return Target(name, None, revision.commit, edits, bool(edits), left_out(revision, name))
+        return ComparisonTarget(name, None, revision.commit, edits, bool(edits), left_out(revision, name))
     if not Path(name).is_dir():
-        return Target(name, commit=resolve_ref(home, name))
+        return ComparisonTarget(name, commit=resolve_ref(home, name))
     state = checkout_state(Path(name))
-    return Target(name, Path(name).resolve(), state.get("sha"), is_dirty=bool(state.get("dirty")))
+    return ComparisonTarget(name, Path(name).resolve(), state.get("sha"), is_dirty=bool(state.get("dirty")))
 
 
-def describe_edits(baseline: Target, candidate: Target) -> list[str]:
+def describe_edits(baseline: ComparisonTarget, candidate: ComparisonTarget) -> list[str]:
     """Caveats on edits that no one else could have, and on those that the user may think are being judged."""
     caveats = [f"{target.name} has uncommitted changes." for target in (baseline, candidate) if target.is_dirty]
     return [*caveats, candidate.left_out] if candidate.left_out else caveats
 
 
 @contextmanager
-def open_sides(home: Path, targets: Sequence[Target], harness: Harness) -> Iterator[list[Side]]:
+def open_sides(home: Path, targets: Sequence[ComparisonTarget], harness: Harness) -> Iterator[list[Side]]:
     """`home` is the folder in the working tree that each target stands for."""
     home = home.resolve()
     top = top_of(home) or home
@@ -104,7 +104,7 @@ def open_sides(home: Path, targets: Sequence[Target], harness: Harness) -> Itera
 
 
 def _add_working_files(
-    home: Path, base: Path, targets: Sequence[Target], roots: Sequence[Path], harness: Harness
+    home: Path, base: Path, targets: Sequence[ComparisonTarget], roots: Sequence[Path], harness: Harness
 ) -> set[str]:
     """Puts edits and the harness into the worktrees, and never into a folder. Gives what all sides now share."""
     for target, root in zip(targets, roots, strict=True):
@@ -162,7 +162,7 @@ def _copy(source: Path, destination: Path, names: Iterable[str]) -> None:
             shutil.copy(new, old, follow_symlinks=False)
 
 
-def _changed_files(base: Path, targets: Sequence[Target], roots: Sequence[Path]) -> list[str]:
+def _changed_files(base: Path, targets: Sequence[ComparisonTarget], roots: Sequence[Path]) -> list[str]:
     if any(target.folder for target in targets):
         return sorted(_differing_files(filecmp.dircmp(roots[0], roots[1], _NOT_SOURCE), Path()))
     commits = [str(target.commit) for target in targets]

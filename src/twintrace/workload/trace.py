@@ -14,7 +14,7 @@ from twintrace.core.assertions import TemporalAssertion
 from twintrace.model.base import convert
 from twintrace.model.errors import InvalidError
 from twintrace.model.workload import Aggregate, AppliedOverlay, Json, RunOutput
-from twintrace.store.run_record import recorded
+from twintrace.store.run_record import record_run
 from twintrace.system.event_recorder import Recorder
 from twintrace.system.files import read_configuration, write_atomically
 from twintrace.system.git import checkout_state
@@ -33,7 +33,7 @@ def quietly(message: str) -> None:
     pass
 
 
-def planned(request: Request, *, needs_scenario: bool = True) -> Plan:
+def plan_request(request: Request, *, needs_scenario: bool = True) -> Plan:
     recover()
     if request.repeat is not None and request.repeat < 1:
         raise InvalidError("--repeat must be at least 1")
@@ -46,10 +46,10 @@ def _worse(comparison: Json | None) -> str:
 
 
 def trace(request: Request) -> RunOutput:
-    plan = planned(request)
+    plan = plan_request(request)
     baseline, evidence = Baseline(plan), checkout_evidence(plan)
     with series("trace", [plan], quietly) as runner:
-        with overlays.patched(plan.overlays, keep=request.keep_overlay) as applied:
+        with overlays.apply_overlays(plan.overlays, keep=request.keep_overlay) as applied:
             run = runner.run(plan)
             comparison, hints = baseline.judge([run.results], lambda: runner.attempt(plan).results)
         output = run_output(plan, run, applied, evidence)
@@ -108,10 +108,10 @@ def checkout_evidence(plan: Plan) -> Json:
 
 
 def trace_repeatedly(request: Request, progress: Progress = quietly) -> Aggregate:
-    plan = planned(request)
+    plan = plan_request(request)
     baseline, repeat = Baseline(plan), request.repeat or 1
     with series("trace", [plan], progress) as runner:
-        with overlays.patched(plan.overlays, keep=request.keep_overlay) as applied:
+        with overlays.apply_overlays(plan.overlays, keep=request.keep_overlay) as applied:
             done = []
             for number in range(1, repeat + 1):
                 progress(f"run {number} of {repeat}")
@@ -129,7 +129,7 @@ def trace_repeatedly(request: Request, progress: Progress = quietly) -> Aggregat
 
 
 def list_scenarios(request: Request) -> Json:
-    plan = planned(request, needs_scenario=False)
+    plan = plan_request(request, needs_scenario=False)
     check_ready(plan)
     found, name = listing.list_scenarios(plan), plan.component.id
     return {"command": "trace.list", "component": name, "component_id": name, "count": len(found), "scenarios": found}
@@ -196,9 +196,9 @@ def observe(request: Request, seconds: float, cancelled: Callable[[], bool] = la
         raise InvalidError(
             "observe needs at least one of --tail-log, --watch-process and --probe", "validation.missing_argument"
         )
-    plan = planned(request, needs_scenario=False)
+    plan = plan_request(request, needs_scenario=False)
     with (
-        recorded("observe", plan.secrets.text, component_id=plan.component.id) as record,
+        record_run("observe", plan.secrets.text, component_id=plan.component.id) as record,
         runs.run_folder(plan) as folder,
     ):
         recorder = Recorder()

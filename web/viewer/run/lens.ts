@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import type { Box, Exhibit, Glimpse } from "../model.generated";
 import { clamp } from "../shared/hooks";
 
-const MOST_ZOOM = 3;
+const MAX_ZOOM = 3;
 const MARGIN_PX = 56;
 const GLIDE_MS = 220;
 
@@ -28,7 +28,7 @@ export function closeUp(exhibit: Exhibit, page: Box, whole: Box): Box {
   const boxes = markedBoxes(exhibit);
   if (!boxes.length) return whole;
   const wanted = around(boxes, MARGIN_PX);
-  const share = Math.max(wanted.w / whole.w, wanted.h / whole.h, 1 / MOST_ZOOM);
+  const share = Math.max(wanted.w / whole.w, wanted.h / whole.h, 1 / MAX_ZOOM);
   const [w, h, limits] = [whole.w * share, whole.h * share, around([page, around(boxes, MARGIN_PX / 2)], 0)];
   const place = (middle: number, size: number, start: number, room: number) =>
     size > room ? start + (room - size) / 2 : clamp(middle - size / 2, start, start + room - size);

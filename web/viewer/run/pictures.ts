@@ -1,6 +1,6 @@
 // Loads pictures. From `file://` a canvas may draw them but not read them back, so nothing here looks at pixels.
 
-const MOST_KEPT = 120;
+const MAX_KEPT = 120;
 const MINIATURE = { resizeWidth: 400, resizeHeight: 200, resizeQuality: "medium" } as const;
 
 const loaded = new Map<string, Promise<HTMLImageElement | undefined>>();
@@ -26,9 +26,9 @@ function remember<Value>(cache: Map<string, Value>, address: string, most: numbe
 }
 
 export function load(address: string): Promise<HTMLImageElement | undefined> {
-  return remember(loaded, address, MOST_KEPT, async () => {
+  return remember(loaded, address, MAX_KEPT, async () => {
     const image = await decode(address);
-    return image && remember(ready, address, MOST_KEPT, () => image);
+    return image && remember(ready, address, MAX_KEPT, () => image);
   });
 }
 
@@ -36,7 +36,7 @@ export const ifLoaded = (address: string) => ready.get(address);
 
 /** A scan cuts through hundreds of pictures at each move, which would not fit in memory at their full size. */
 export function miniature(address: string): Promise<ImageBitmap | undefined> {
-  return remember(miniatures, address, 7 * MOST_KEPT, async () => {
+  return remember(miniatures, address, 7 * MAX_KEPT, async () => {
     const image = ifLoaded(address) ?? (await decode(address));
     return image && createImageBitmap(image, MINIATURE);
   });

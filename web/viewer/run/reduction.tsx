@@ -5,7 +5,7 @@ import { clamp, dragging, sliding } from "../shared/hooks";
 import { CopyButton, counted, ms, Section, Status } from "../shared/parts";
 
 const ATTEMPT_MS = 450;
-const MOST_LISTED = 30;
+const MAX_LISTED = 30;
 const OUTCOMES = {
   fails: ["bad", "still fails"],
   passes: ["good", "passes"],
@@ -26,12 +26,12 @@ function outline(kept: number[], row: number, gap: number): string {
 function Kept({ tried: { kept, times }, labels }: { tried: Tried; labels: string[] }) {
   return (
     <ol class="kept">
-      {kept.slice(0, MOST_LISTED).map((position, place) => (
+      {kept.slice(0, MAX_LISTED).map((position, place) => (
         <li key={position} value={position + 1}>
           {labels[position]} <span class="quiet">{ms(times[place] as number)}</span>
         </li>
       ))}
-      {kept.length > MOST_LISTED && <li class="quiet more">and {kept.length - MOST_LISTED} more</li>}
+      {kept.length > MAX_LISTED && <li class="quiet more">and {kept.length - MAX_LISTED} more</li>}
     </ol>
   );
 }

@@ -6,8 +6,8 @@ import { percent, placeOf } from "./moments";
 import type { Mode, Player } from "./player";
 import { reelsOnStage, scrubbing } from "./stage";
 
-const MOST_NUMBERED = 40;
-const MOST_TICKS = 400;
+const MAX_NUMBERED = 40;
+const MAX_TICKS = 400;
 
 export function shortcuts(player: Player, cases: CaseShown[]): Shortcut[] {
   const other = cases.find((each) => each !== player.shown);
@@ -25,7 +25,7 @@ export function shortcuts(player: Player, cases: CaseShown[]): Shortcut[] {
 
 function Scrubber({ player }: { player: Player }) {
   const { shown, moment } = player;
-  const every = Math.ceil(shown.steps.length / MOST_TICKS);
+  const every = Math.ceil(shown.steps.length / MAX_TICKS);
   return (
     <div
       class="scrubber"
@@ -41,7 +41,7 @@ function Scrubber({ player }: { player: Player }) {
           step.moment !== null &&
           place % every === 0 && (
             <span class="tick" key={place} style={{ left: placeOf(shown, step.moment) }}>
-              {shown.steps.length <= MOST_NUMBERED && place + 1}
+              {shown.steps.length <= MAX_NUMBERED && place + 1}
             </span>
           ),
       )}

@@ -8,7 +8,7 @@ import type { Navigator } from "./position";
 import { instant } from "./scale";
 
 const ROWS = 9;
-const LONGEST_PREVIEW = 300;
+const MAX_PREVIEW_LENGTH = 300;
 
 export function Nearby({ events, at, row }: { events: Events; at: Navigator; row?: AssertionRow }) {
   const first = clamp(at.place - (ROWS >> 1), 0, Math.max(0, events.count - ROWS));
@@ -31,7 +31,7 @@ export function Nearby({ events, at, row }: { events: Events; at: Navigator; row
                   events.name(place)
                 )}
               </span>
-              <code class="quiet">{data(place)?.slice(0, LONGEST_PREVIEW)}</code>
+              <code class="quiet">{data(place)?.slice(0, MAX_PREVIEW_LENGTH)}</code>
             </button>
           </li>
         ))}

@@ -5,7 +5,7 @@ import { clamp, readLink, useLink } from "../shared/hooks";
 import { type Events, firstFrom } from "./events";
 import { extent, holds, lengthOf, padded, shareOf, valueAt } from "./scale";
 
-const SHORTEST_VIEW_MS = 0.005;
+const MIN_VIEW_MS = 0.005;
 const NEIGHBOURS_IN_VIEW = 12;
 
 interface Position {
@@ -33,7 +33,7 @@ export function usePosition({ spans, assertions, stoppedEarly }: Waterfall, even
 
   function within(start: number, wanted: number): Stretch {
     if (wanted >= lengthOf(whole)) return whole;
-    const length = Math.max(wanted, SHORTEST_VIEW_MS);
+    const length = Math.max(wanted, MIN_VIEW_MS);
     const first = clamp(start, whole.start, whole.end - length);
     return { start: first, end: first + length };
   }
@@ -146,7 +146,7 @@ export function usePosition({ spans, assertions, stoppedEarly }: Waterfall, even
     zoom: (factor: number, about?: number) =>
       move((from) => {
         const share = about ?? (holds(from.view, from.time) ? shareOf(from.view, from.time) : 0.5);
-        const length = Math.max(lengthOf(from.view) / factor, SHORTEST_VIEW_MS);
+        const length = Math.max(lengthOf(from.view) / factor, MIN_VIEW_MS);
         return { ...from, view: within(valueAt(from.view, share) - share * length, length) };
       }),
     pan: (share: number) => move((from) => ({ ...from, view: within(valueAt(from.view, share), lengthOf(from.view)) })),

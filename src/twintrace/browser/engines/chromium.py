@@ -38,7 +38,7 @@ _LOAD_KINDS: dict[str, Literal["document", "script", "style"]] = {
 # A browser lets a page write to the clipboard after a click, and read it once the user has agreed.
 _PERMISSIONS = ["clipboardReadWrite", "clipboardSanitizedWrite"]
 # A page that has nothing else to do asks for its frame again every 25 ms, so this is two seconds of waiting.
-_MOST_REQUESTS_FOR_ONE_FRAME = 80
+_MAX_REQUESTS_FOR_ONE_FRAME = 80
 
 # With no limit on its frame rate, Chromium stops rendering for good in a view transition.
 _ASK_FOR_PACING = "Document.prototype.startViewTransition &&= function startViewTransition() { __tracePace('') }"
@@ -168,7 +168,7 @@ class Chromium(ChromiumInput):
             case "Runtime.bindingCalled":
                 self._frame_wanted = "draw" if self._frame_wanted == "draw" else parameters["payload"]
                 self._frame_requests += 1
-                if self._frame_requests > _MOST_REQUESTS_FOR_ONE_FRAME and not self._frame_done():
+                if self._frame_requests > _MAX_REQUESTS_FOR_ONE_FRAME and not self._frame_done():
                     self._stop_framing_on_demand()
             case "Fetch.requestPaused":
                 self._route(parameters)

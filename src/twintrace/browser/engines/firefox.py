@@ -71,7 +71,7 @@ class Firefox(FirefoxInput):
             raise InvalidError(f"Firefox {self._version} cannot be driven, and may be too old: {error}") from None
 
     @contextmanager
-    def _patience(self, seconds: float) -> Iterator[float]:
+    def _timeout(self, seconds: float) -> Iterator[float]:
         try:
             yield seconds
         except TimeoutError:
@@ -80,7 +80,7 @@ class Firefox(FirefoxInput):
             raise self._died() from None
 
     def _call(self, method: str, seconds: float = LOAD_SECONDS, **parameters: object) -> Parameters:
-        with self._patience(seconds):
+        with self._timeout(seconds):
             return self._bidi.result(self._bidi.send(method, parameters), seconds)
 
     def _handle(self, event: str, parameters: Parameters) -> None:
@@ -144,7 +144,7 @@ class Firefox(FirefoxInput):
         try:
             answer = self._call("script.evaluate", SILENCE_SECONDS, expression=script, target=target, awaitPromise=True)
         except CommandError:
-            with self._patience(SILENCE_SECONDS) as seconds:
+            with self._timeout(SILENCE_SECONDS) as seconds:
                 self._bidi.listen(lambda: self._documents != before, seconds)
             raise NavigatedError from None
         if answer["type"] == "exception":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-_PATIENCE_SECONDS = 5
+_TIMEOUT_SECONDS = 5
 
 
 @dataclass(eq=False)
@@ -54,5 +54,5 @@ class HeldLoads:
                 return False
             self._unfinished.remove(load)
         load.may_go.set()
-        load.is_done.wait(_PATIENCE_SECONDS)
+        load.is_done.wait(_TIMEOUT_SECONDS)
         return True

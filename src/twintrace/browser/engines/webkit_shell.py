@@ -134,11 +134,11 @@ class Shell:
             if b"ViewTransition" in library.webkit_feature_get_identifier(feature, gives=c_char_p):
                 library.webkit_settings_set_feature_enabled(self._settings, feature, False)
 
-    def _load_changed(self, view: int, stage: int | None) -> None:
-        if view == self._view and (stage or 0) & 0xFF == _COMMITTED:
+    def _load_changed(self, view: int, runner: int | None) -> None:
+        if view == self._view and (runner or 0) & 0xFF == _COMMITTED:
             self.arrivals.append(self._library.webkit_web_view_get_uri(view, gives=c_char_p).decode())
 
-    def _load_failed(self, view: int, stage: int, url: int, error: int) -> None:
+    def _load_failed(self, view: int, runner: int, url: int, error: int) -> None:
         self.failure = error_message(error)
 
     def _accept_dialog(self, view: int, dialog: int) -> bool:

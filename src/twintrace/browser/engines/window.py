@@ -9,7 +9,7 @@ from twintrace.model.errors import InvalidError
 from twintrace.model.scenario import Viewport
 from twintrace.model.setting import Cookie
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 class Window:
@@ -28,8 +28,8 @@ class Window:
         command = self._devtools.send(
             method, parameters, "" if method.startswith(("Browser.", "Target.", "Storage.")) else self._session
         )
-        if not self._devtools.listen(lambda: self._devtools.answered(command), _PATIENCE_SECONDS):
-            raise InvalidError(f"the browser did not answer in {_PATIENCE_SECONDS} s")
+        if not self._devtools.listen(lambda: self._devtools.answered(command), _TIMEOUT_SECONDS):
+            raise InvalidError(f"the browser did not answer in {_TIMEOUT_SECONDS} s")
         try:
             return self._devtools.result(command)
         except ProtocolError as error:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 
 from twintrace.judge.checks import aria, closing, errors, focus, pace, placement, usable
-from twintrace.judge.checks.context import Trail
+from twintrace.judge.checks.context import CheckContext
 from twintrace.judge.history import Findings
 from twintrace.model.requirements import BuiltIn
 from twintrace.model.scenario import Scenario
 
-CHECKS: dict[str, tuple[str, Callable[[Trail], Findings]]] = {
+CHECKS: dict[str, tuple[str, Callable[[CheckContext], Findings]]] = {
     "no-errors": ("uncaught-error", errors.no_errors),
     "pace-independent": ("pace-dependent", pace.pace_independent),
     "page-usable": ("page-unusable", usable.page_usable),

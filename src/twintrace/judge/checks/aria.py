@@ -1,8 +1,8 @@
 """References resolve, and expanded or selected state agrees with what shows."""
 
-from twintrace.judge.checks.context import Opening, Trail
+from twintrace.judge.checks.context import CheckContext, Opening
 from twintrace.judge.drawings import marked
-from twintrace.judge.history import Breach, Findings
+from twintrace.judge.history import Findings, RawViolation
 from twintrace.model.survey import BrokenReference
 
 
@@ -28,15 +28,15 @@ def may_dangle(reference: BrokenReference) -> bool:
             return reference.attribute == "aria-describedby"
 
 
-def aria_truthful(trail: Trail) -> Findings:
-    yield from trail.unsettled_end()
-    yield from _references_and_claims(trail)
-    yield from _popup_buttons(trail)
+def aria_truthful(context: CheckContext) -> Findings:
+    yield from context.unsettled_end()
+    yield from _references_and_claims(context)
+    yield from _popup_buttons(context)
 
 
-def _references_and_claims(trail: Trail) -> Findings:
+def _references_and_claims(context: CheckContext) -> Findings:
     hides_when_false: set[tuple[str, float]] = set()
-    for stop in trail.at_rest:
+    for stop in context.at_rest:
         yield None
         for reference in stop.page.references:
             count = f"{reference.matches} elements have" if reference.matches else "no element has"
@@ -45,7 +45,7 @@ def _references_and_claims(trail: Trail) -> Findings:
             drawing = marked(
                 (reference.called, reference.box), caption=f"{reference.attribute} names an id that {count}"
             )
-            yield Breach(stop.entry, subject, what, drawing, reference, is_advisory=may_dangle(reference))
+            yield RawViolation(stop.entry, subject, what, drawing, reference, is_advisory=may_dangle(reference))
         for control in stop.page.disclosures:
             situation = (control.key, stop.page.window.w)
             if not control.claims and not control.shows:
@@ -55,7 +55,7 @@ def _references_and_claims(trail: Trail) -> Findings:
                 claim = f"{control.attribute}={str(control.claims).lower()}"
                 truth = "showing" if control.shows else "hidden"
                 what = f"{control.called} said {claim}, but what it controls was {truth}"
-                yield Breach(
+                yield RawViolation(
                     stop.entry,
                     f"{claim} on {control.key}",
                     what,
@@ -64,10 +64,10 @@ def _references_and_claims(trail: Trail) -> Findings:
                 )
 
 
-def _popup_buttons(trail: Trail) -> Findings:
+def _popup_buttons(context: CheckContext) -> Findings:
     """A button need not name its popup. It is enough to have seen it open one."""
     opened: dict[str, Opening] = {}
-    for stop, openings in zip(trail.stops, trail.openings, strict=False):
+    for stop, openings in zip(context.stops, context.openings, strict=False):
         showing = {
             each.opener.key: each for each in openings if each.layer.role in ("menu", "dialog") and each.layer.share
         }
@@ -78,7 +78,7 @@ def _popup_buttons(trail: Trail) -> Findings:
                 continue
             if control.expanded and not stop.page.layers:
                 what = f"{opening.opener.called} said aria-expanded=true, but {opening.layer.called} had closed"
-                yield Breach(
+                yield RawViolation(
                     stop.entry,
                     f"aria-expanded=true on {key}",
                     what,
@@ -88,4 +88,4 @@ def _popup_buttons(trail: Trail) -> Findings:
             elif control.expanded is False and key in showing and opening.layer.role == "menu":
                 what = f"{opening.opener.called} said aria-expanded=false, but {opening.layer.called} was open"
                 drawing = marked(("aria-expanded=false", control.box), context=[("open", opening.layer.box)])
-                yield Breach(stop.entry, f"aria-expanded=false on {key}", what, drawing, opening.opener)
+                yield RawViolation(stop.entry, f"aria-expanded=false on {key}", what, drawing, opening.opener)

@@ -4,33 +4,33 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from twintrace.judge.checks.context import Stop, Trail
+from twintrace.judge.checks.context import CheckContext, Checkpoint
 from twintrace.judge.drawings import marked
-from twintrace.judge.history import Breach, Findings, NotJudged
+from twintrace.judge.history import Findings, NotJudged, RawViolation
 from twintrace.judge.state import resource_words
 from twintrace.model.actions import Focus, Hover
-from twintrace.model.results import Count, Drawing, Variation
+from twintrace.model.results import ControlSpec, Count, Drawing
 from twintrace.model.survey import Survey
 
 _LAPS = 3
 
 
-def close_undoes_open(trail: Trail) -> Findings:
-    yield from trail.unsettled_end()
-    yield from _ghosts(trail)
-    for start, end, topics in _suspect_round_trips(trail):
-        yield from _repeat(trail, start, end, topics)
+def close_undoes_open(context: CheckContext) -> Findings:
+    yield from context.unsettled_end()
+    yield from _ghosts(context)
+    for start, end, topics in _suspect_round_trips(context):
+        yield from _repeat(context, start, end, topics)
 
 
-def _ghosts(trail: Trail) -> Findings:
+def _ghosts(context: CheckContext) -> Findings:
     was_seen: set[int] = set()
-    for stop, openings in zip(trail.stops, trail.openings, strict=False):
+    for stop, openings in zip(context.stops, context.openings, strict=False):
         for opening in openings if stop.page.settled else ():
             layer, opener = opening.layer, opening.opener
             if layer.transparent and layer.share and layer.node in was_seen:
                 what = f"{layer.called} had faded out, but was still there and taking clicks"
                 drawing = marked(("invisible, but taking clicks", layer.box))
-                yield Breach(stop.entry, f"ghost from {opener.key}", what, drawing, opener)
+                yield RawViolation(stop.entry, f"ghost from {opener.key}", what, drawing, opener)
             elif (
                 layer.role == "tooltip"
                 and isinstance(opening.act.action, Hover | Focus)
@@ -38,40 +38,42 @@ def _ghosts(trail: Trail) -> Findings:
             ):
                 what = f"the tooltip of {opener.called} outlived it"
                 drawing = marked(("its control has gone", layer.box))
-                yield Breach(stop.entry, f"ghost from {opener.key}", what, drawing, opener)
+                yield RawViolation(stop.entry, f"ghost from {opener.key}", what, drawing, opener)
             elif not layer.transparent:
                 was_seen.add(layer.node)
         if was_seen and stop.page.settled and not stop.page.layers:
             yield None
 
 
-def _suspect_round_trips(trail: Trail) -> Iterator[tuple[Stop, Stop, list[str]]]:
+def _suspect_round_trips(context: CheckContext) -> Iterator[tuple[Checkpoint, Checkpoint, list[str]]]:
     """The shortest stretches after which the page looks as it did before, but holds more."""
-    latest: dict[str, Stop] = {}
+    latest: dict[str, Checkpoint] = {}
     raised: set[str] = set()
-    for end in trail.at_rest:
-        view = trail.steady_view(end)
+    for end in context.at_rest:
+        view = context.steady_view(end)
         start, latest[view] = latest.get(view), end
         if not start or start.done == end.done:
             continue
-        kept = {" from ".join(suspect) for suspect in _resources(trail, end.page) - _resources(trail, start.page)}
-        kept |= {f"elements from {trail.place_of(start.done)}"} if end.page.top_level > start.page.top_level else set()
+        kept = {" from ".join(suspect) for suspect in _resources(context, end.page) - _resources(context, start.page)}
+        kept |= (
+            {f"elements from {context.place_of(start.done)}"} if end.page.top_level > start.page.top_level else set()
+        )
         # What is left behind may depend on the way of closing.
-        topics = sorted(f"{suspect} by {trail.acts[end.done - 1].action.type}" for suspect in kept)
+        topics = sorted(f"{suspect} by {context.acts[end.done - 1].action.type}" for suspect in kept)
         if not raised.issuperset(topics):
             raised.update(topics)
             yield start, end, topics
 
 
-def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings:
+def _repeat(context: CheckContext, start: Checkpoint, end: Checkpoint, topics: list[str]) -> Findings:
     """The first lap may set things up for good, so only what grows in both later laps is a leak."""
     lap = list(range(start.done, end.done))
     ends = [start.done + len(lap) * number for number in range(1, _LAPS + 1)]
     steps = list(range(start.done)) + lap * _LAPS
-    again = trail.vary(Variation(purpose="repeat", topics=topics, steps=steps, idle_before=ends[:-1]))
+    again = context.vary(ControlSpec(purpose="repeat", topics=topics, steps=steps, idle_before=ends[:-1]))
     actions = f"action {end.done}" if len(lap) == 1 else f"actions {start.done + 1} to {end.done}"
     if not again:
-        yield from trail.missing_variation(in_doubt=True)
+        yield from context.missing_variation(in_doubt=True)
         return
     if "horizon" not in again.last:
         yield NotJudged(f"the page held more after {actions}, which could not be repeated", in_doubt=True)
@@ -85,9 +87,9 @@ def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings
     if pages[0].top_level < pages[1].top_level < pages[2].top_level:
         what = f"another hidden element was left in the body with each repeat of {actions}"
         drawing = _piling_up("Elements in the body", [page.top_level for page in pages])
-        place = trail.place_of(start.done)
-        amount = _per_round_trip(trail, lap, place, pages[2].top_level - pages[1].top_level)
-        yield Breach(end.entry, f"elements from {place}", what, drawing, trail.landing_of(start.done), amount)
+        place = context.place_of(start.done)
+        amount = _per_round_trip(context, lap, place, pages[2].top_level - pages[1].top_level)
+        yield RawViolation(end.entry, f"elements from {place}", what, drawing, context.landing_of(start.done), amount)
     # New elements that are merely out of sight are entitled to listeners of their own.
     elif pages[0].elements < pages[2].elements:
         return
@@ -97,16 +99,16 @@ def _repeat(trail: Trail, start: Stop, end: Stop, topics: list[str]) -> Findings
         if first < second < third:
             what = f"{resource_words(resource, third - second)} left behind with each repeat of {actions}"
             drawing = _piling_up(resource, [first, second, third])
-            control = next((act.landed for act in trail.acts if act.landed and act.landed.key == place), None)
-            amount = _per_round_trip(trail, lap, place, third - second)
-            yield Breach(end.entry, f"{resource} from {place}", what, drawing, control, amount)
+            control = next((act.landed for act in context.acts if act.landed and act.landed.key == place), None)
+            amount = _per_round_trip(context, lap, place, third - second)
+            yield RawViolation(end.entry, f"{resource} from {place}", what, drawing, control, amount)
 
 
-def _per_round_trip(trail: Trail, lap: list[int], place: str, growth: int) -> int:
+def _per_round_trip(context: CheckContext, lap: list[int], place: str, growth: int) -> int:
     """A hurried lap may hold several round trips, which a build with quicker animations would have one by one."""
-    if all(trail.stops[index].page.settled for index in lap):
+    if all(context.stops[index].page.settled for index in lap):
         return growth
-    return math.ceil(growth / max(1, sum(trail.place_of(index) == place for index in lap)))
+    return math.ceil(growth / max(1, sum(context.place_of(index) == place for index in lap)))
 
 
 def _piling_up(name: str, counts: list[int]) -> Drawing:
@@ -114,9 +116,9 @@ def _piling_up(name: str, counts: list[int]) -> Drawing:
     return Drawing(caption=name, counts=laps)
 
 
-def _resources(trail: Trail, page: Survey) -> Counter[tuple[str, str]]:
+def _resources(context: CheckContext, page: Survey) -> Counter[tuple[str, str]]:
     """Counted by kind, and by the control that they came from."""
     counts: Counter[tuple[str, str]] = Counter()
     for owned in page.resources:
-        counts[owned.resource, trail.place_of(owned.action)] += owned.count
+        counts[owned.resource, context.place_of(owned.action)] += owned.count
     return counts

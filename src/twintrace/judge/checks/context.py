@@ -7,13 +7,13 @@ from functools import cached_property
 import msgspec
 
 from twintrace.core.timeline import Event
-from twintrace.judge.history import Entry, Findings, NotJudged
+from twintrace.judge.history import Findings, IndexedEvent, NotJudged
 from twintrace.model.actions import Action, Activate, DoubleClick, Focus, Hover, PointerMove, Press, Type
-from twintrace.model.results import Recording, Variation
+from twintrace.model.results import ControlSpec, Recording
 from twintrace.model.scenario import Scenario
 from twintrace.model.survey import Box, Landing, Layer, Survey, Whereabouts
 
-Fetch = Callable[[Variation], list[Event] | None]
+Fetch = Callable[[ControlSpec], list[Event] | None]
 """Gives the timeline of a variation: by replaying it, or from a saved recording. `None` if it is not to be had."""
 
 LOADING, NO_CONTROL = "loading", "the page"
@@ -23,7 +23,7 @@ _OPENING_KEYS = ("Enter", "Space", " ", "ArrowDown")
 
 
 @dataclass(frozen=True)
-class Act:
+class PerformedAction:
     index: int
     action: Action
     t: float
@@ -33,10 +33,10 @@ class Act:
 
 
 @dataclass(frozen=True)
-class Stop:
+class Checkpoint:
     """A survey, taken once `done` actions had been done."""
 
-    entry: Entry
+    entry: IndexedEvent
     done: int
     page: Survey
 
@@ -52,11 +52,11 @@ class Opening:
     """A layer, the action that brought it up, and the control that the action landed on."""
 
     layer: Layer
-    act: Act
+    act: PerformedAction
     opener: Landing
 
 
-class Trail:
+class CheckContext:
     def __init__(
         self,
         actions: list[Action],
@@ -67,20 +67,20 @@ class Trail:
     ) -> None:
         self.actions = actions
         self.in_real_time = in_real_time
-        self.acts: list[Act] = []
-        self.stops: list[Stop] = []
-        self.errors: list[Entry] = []
+        self.acts: list[PerformedAction] = []
+        self.stops: list[Checkpoint] = []
+        self.errors: list[IndexedEvent] = []
         self.overtaken: set[int] = set()
         self.reordered: set[int] = set()
         """The actions whose requests were answered before an earlier one."""
-        self.last: dict[str, Stop] = {}
+        self.last: dict[str, Checkpoint] = {}
         """The surveys after the scenario's end, by their moment."""
         self._fetch = fetch
         start: Event | None = None
         for seq, event in enumerate(timeline):
-            entry = Entry(seq, event.t_ms, event.data["tick"], event.data)
+            entry = IndexedEvent(seq, event.t_ms, event.data["tick"], event.data)
             if event.source == "survey":
-                stop = self.last[event.event] = Stop(entry, len(self.acts), msgspec.convert(event.data, Survey))
+                stop = self.last[event.event] = Checkpoint(entry, len(self.acts), msgspec.convert(event.data, Survey))
                 if event.event in ("before", "rested", "horizon"):
                     self.stops.append(stop)
             elif event.key == "action.start":
@@ -88,7 +88,7 @@ class Trail:
             elif event.key == "action.end" and start:
                 landed = msgspec.convert(event.data.get("landed"), Landing | None)
                 index, moving, effect = len(self.acts), start.data.get("moving"), event.data.get("effect")
-                self.acts.append(Act(index, actions[index], start.t_ms, bool(moving), bool(effect), landed))
+                self.acts.append(PerformedAction(index, actions[index], start.t_ms, bool(moving), bool(effect), landed))
             elif event.key == "action.overtaken":
                 self.overtaken.add(event.data["index"])
             elif event.key == "action.reordered":
@@ -97,19 +97,19 @@ class Trail:
                 self.errors.append(entry)
 
     @classmethod
-    def of(cls, scenario: Scenario, recording: Recording, fetch: Fetch | None = None) -> "Trail":
-        def saved(variation: Variation) -> list[Event] | None:
+    def of(cls, scenario: Scenario, recording: Recording, fetch: Fetch | None = None) -> "CheckContext":
+        def saved(variation: ControlSpec) -> list[Event] | None:
             return next((each.timeline for each in recording.companions if each.variation == variation), None)
 
         is_wall = scenario.timing.mode == "wall"
         return cls(scenario.all_actions, recording.timeline, fetch or saved, in_real_time=is_wall)
 
-    def vary(self, variation: Variation) -> "Trail | None":
-        """The trail of a variation. It can be varied in turn if its steps are the first of the scenario's."""
+    def vary(self, variation: ControlSpec) -> "CheckContext | None":
+        """The context of a control run. It can be varied in turn if its steps are the first of the scenario's."""
         timeline = self._fetch(variation) if self.is_complete else None
         if timeline is None:
             return None
-        return Trail([self.actions[step] for step in variation.steps], timeline, self._fetch)
+        return CheckContext([self.actions[step] for step in variation.steps], timeline, self._fetch)
 
     def missing_variation(self, *, in_doubt: bool) -> Findings:
         """What to say if `vary` gave nothing. On the held clock, the replay stopped or the suspicion is an old one."""
@@ -123,7 +123,7 @@ class Trail:
             # In real time the page is watched too briefly to tell every harmless loop from work that is stuck.
             yield NotJudged("the page never settled after the last action", in_doubt=not self.in_real_time)
 
-    def steady_view(self, stop: Stop) -> str:
+    def steady_view(self, stop: Checkpoint) -> str:
         """How the page looked at a stop, but for what keeps changing by itself. Its dialogs and menus always count."""
         views = self.last["horizon"].page.steady_views if "horizon" in self.last else {}
         layers = [layer.role for layer in stop.page.layers if layer.role]
@@ -134,11 +134,11 @@ class Trail:
         return "rested" in self.last
 
     @property
-    def at_rest(self) -> list[Stop]:
+    def at_rest(self) -> list[Checkpoint]:
         """A page may be any way that it likes while it moves, or in the middle of a drag."""
         return [stop for stop in self.stops if stop.page.settled and not stop.page.pressed]
 
-    def between(self, earlier: Stop, later: Stop) -> list[Act]:
+    def between(self, earlier: Checkpoint, later: Checkpoint) -> list[PerformedAction]:
         return self.acts[earlier.done : later.done]
 
     def landing_of(self, index: int) -> Landing | None:

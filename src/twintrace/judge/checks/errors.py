@@ -3,25 +3,25 @@
 import re
 from typing import Any
 
-from twintrace.judge.checks.context import Trail
+from twintrace.judge.checks.context import CheckContext
 from twintrace.judge.checks.error_identity import coarse_kind, error_kind, response_kind
 from twintrace.judge.drawings import marked
-from twintrace.judge.history import Breach, Findings
+from twintrace.judge.history import Findings, RawViolation
 
 # The browser reports this as an error, though it only means that a notification came a frame late.
 _HARMLESS = re.compile(r"^ResizeObserver loop")
 
 
-def no_errors(trail: Trail) -> Findings:
-    thrown = [error.data for error in trail.errors if _kind(error.data) == "thrown"]
-    for error in trail.errors:
+def no_errors(context: CheckContext) -> Findings:
+    thrown = [error.data for error in context.errors if _kind(error.data) == "thrown"]
+    for error in context.errors:
         data = error.data
         if _HARMLESS.search(data["message"]) or data.get("blocked") or _echoes(data, thrown):
             continue
-        drawing = marked(context=[("what set it off", trail.box_acted_on(data["cause"]))], caption=data["message"])
-        place = trail.place_of(data["cause"])
+        drawing = marked(context=[("what set it off", context.box_acted_on(data["cause"]))], caption=data["message"])
+        place = context.place_of(data["cause"])
         subject, former = _subject(data, place), f"{coarse_kind(data['message'])} from {place}"
-        yield Breach(
+        yield RawViolation(
             error,
             subject,
             _describe(data),
@@ -29,7 +29,7 @@ def no_errors(trail: Trail) -> Findings:
             doubtful=data.get("doubtful", False),
             former_subject=former if _kind(data) == "thrown" and former != subject else None,
         )
-    if trail.acts:
+    if context.acts:
         yield None
 
 

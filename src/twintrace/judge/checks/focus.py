@@ -1,16 +1,16 @@
 """Focus is never in hidden content, stays within an open modal, and goes back to the opener."""
 
-from twintrace.judge.checks.context import Act, Opening, Stop, Trail
+from twintrace.judge.checks.context import CheckContext, Checkpoint, Opening, PerformedAction
 from twintrace.judge.drawings import marked
-from twintrace.judge.history import Breach, Findings
+from twintrace.judge.history import Findings, RawViolation
 from twintrace.model.actions import Activate, Press
 
 _TAKES_FOCUS = ("dialog", "alertdialog", "menu")
 
 
-def focus_sound(trail: Trail) -> Findings:
-    yield from trail.unsettled_end()
-    for stop in trail.at_rest:
+def focus_sound(context: CheckContext) -> Findings:
+    yield from context.unsettled_end()
+    for stop in context.at_rest:
         if not (focus := stop.page.focus):
             continue
         modal = next(
@@ -20,20 +20,20 @@ def focus_sound(trail: Trail) -> Findings:
         if modal and focus.layer is None and focus.shows:
             drawing = marked(("focus is here", focus.box), expected=[("focus belongs in here", modal.box)])
             what = f"focus was on {focus.called}, behind {modal.called}"
-            yield Breach(stop.entry, f"outside {modal.key}", what, drawing, modal)
+            yield RawViolation(stop.entry, f"outside {modal.key}", what, drawing, modal)
         elif focus.hidden:
             what = f"focus was on {focus.called}, which is hidden"
             drawing = marked(("focus, but hidden", focus.box), caption=what)
-            yield Breach(stop.entry, f"on hidden {focus.key}", what, drawing, focus)
+            yield RawViolation(stop.entry, f"on hidden {focus.key}", what, drawing, focus)
         else:
             yield None
-    for openings, before, after in zip(trail.openings, trail.stops, trail.stops[1:], strict=False):
+    for openings, before, after in zip(context.openings, context.stops, context.stops[1:], strict=False):
         if after.page.settled and after.done > before.done and after.page.address == before.page.address:
             for opening in openings:
-                yield from _restored(opening, trail.acts[before.done], before, after)
+                yield from _restored(opening, context.acts[before.done], before, after)
 
 
-def _restored(opening: Opening, closing: Act, before: Stop, after: Stop) -> Findings:
+def _restored(opening: Opening, closing: PerformedAction, before: Checkpoint, after: Checkpoint) -> Findings:
     layer, opener = opening.layer, opening.opener
     still = after.layer(layer)
     if (
@@ -55,4 +55,6 @@ def _restored(opening: Opening, closing: Act, before: Stop, after: Stop) -> Find
         # Focus on another control was put there on purpose.
         what = f"{layer.called} closed and focus fell to the body instead of going back to {opener.called}"
         drawing = marked(expected=[("focus belongs here", control.box)], caption="Focus is on the body")
-        yield None if after.page.focus else Breach(after.entry, f"not back on {opener.key}", what, drawing, opener)
+        yield (
+            None if after.page.focus else RawViolation(after.entry, f"not back on {opener.key}", what, drawing, opener)
+        )

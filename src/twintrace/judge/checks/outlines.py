@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from twintrace.judge.checks.context import Trail
+from twintrace.judge.checks.context import CheckContext
 from twintrace.model.survey import Box, Item, Survey
 
 _TOLERANCE_PX = 2
@@ -50,9 +50,9 @@ class Noise:
     """Where two replays that should agree differ in other ways."""
 
     @classmethod
-    def of(cls, hurried: Trail, *calm: Trail) -> "Noise":
+    def of(cls, hurried: CheckContext, *calm: CheckContext) -> "Noise":
         """What changes between two looks at a calm replay. What only the hurried one keeps doing may be the fault."""
-        looks = [pair for trail in calm for pair in _pairs_of_looks(trail)]
+        looks = [pair for context in calm for pair in _pairs_of_looks(context)]
         changing_paths = {each.path for pair in looks for each in _come_or_go(*pair).values()}
         transient = {
             name
@@ -67,28 +67,28 @@ class Noise:
             moving=frozenset(name for name, was, now in lasting if was.box != now.box),
         )
 
-    def with_differences_between(self, one: Trail, other: Trail) -> "Noise":
+    def with_differences_between(self, one: CheckContext, other: CheckContext) -> "Noise":
         paths = {each.path for look in _look_twice(one, other, self, every=True) for each in look}
         return replace(self, paths=frozenset(paths))
 
 
-def _pairs_of_looks(trail: Trail) -> list[tuple[_Outline, _Outline]]:
+def _pairs_of_looks(context: CheckContext) -> list[tuple[_Outline, _Outline]]:
     pairs = (_LOOKS, _LOOKS_WITHOUT_MOUSE)
-    return [(_index(trail.last[first].page), _index(trail.last[second].page)) for first, second in pairs]
+    return [(_index(context.last[first].page), _index(context.last[second].page)) for first, second in pairs]
 
 
 def _come_or_go(first: _Outline, second: _Outline) -> _Outline:
     return {name: each for name, each in (first | second).items() if name not in first or name not in second}
 
 
-def find_differences(one: Trail, other: Trail, noise: Noise) -> list[Difference]:
+def find_differences(one: CheckContext, other: CheckContext, noise: Noise) -> list[Difference]:
     """The outermost differences that last. A timer that has fired in only one replay will have in both by then."""
     early, late = _look_twice(one, other, noise, every=False)
     lasting = {(each.kind, each.path) for each in late}
     return [each for each in early if (each.kind, each.path) in lasting]
 
 
-def _look_twice(one: Trail, other: Trail, noise: Noise, *, every: bool) -> Iterator[list[Difference]]:
+def _look_twice(one: CheckContext, other: CheckContext, noise: Noise, *, every: bool) -> Iterator[list[Difference]]:
     """A click on a moving target leaves the mouse elsewhere. Then the pages are compared with the mouse gone."""
     mine, theirs = one.last["horizon"].page.pointer, other.last["horizon"].page.pointer
     apart = max(abs(mine.x - theirs.x), abs(mine.y - theirs.y)) > _TOLERANCE_PX if mine and theirs else mine != theirs

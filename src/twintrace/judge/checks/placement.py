@@ -2,11 +2,11 @@
 
 from itertools import pairwise
 
-from twintrace.judge.checks.context import Opening, Stop, Trail
+from twintrace.judge.checks.context import CheckContext, Checkpoint, Opening
 from twintrace.judge.drawings import apart, at_window_edge, marked, moved_from
-from twintrace.judge.history import Breach, Findings, NotJudged
+from twintrace.judge.history import Findings, NotJudged, RawViolation
 from twintrace.model.actions import Hover, PointerCancel, PointerDown, PointerMove, Resize
-from twintrace.model.results import Drawing, Variation
+from twintrace.model.results import ControlSpec, Drawing
 from twintrace.model.survey import Box, Landing, Layer
 
 _BESIDE_PX = 32
@@ -21,11 +21,11 @@ _FOLLOWING_PX = 20
 _SLIP_PX = 6
 
 
-def in_place(trail: Trail) -> Findings:
-    yield from trail.unsettled_end()
-    yield from _by_their_controls(trail)
-    yield from _after_resizes(trail)
-    yield from _let_go(trail)
+def in_place(context: CheckContext) -> Findings:
+    yield from context.unsettled_end()
+    yield from _by_their_controls(context)
+    yield from _after_resizes(context)
+    yield from _let_go(context)
 
 
 def gap_between(one: Box, other: Box) -> float:
@@ -34,27 +34,27 @@ def gap_between(one: Box, other: Box) -> float:
     )
 
 
-def _gap(stop: Stop, layer: Layer, opener: str) -> float | None:
+def _gap(stop: Checkpoint, layer: Layer, opener: str) -> float | None:
     control = stop.control(opener)
     return gap_between(layer.box, control.box) if control and control.on_screen else None
 
 
-def _off_screen(stop: Stop, layer: Layer) -> Drawing:
+def _off_screen(stop: Checkpoint, layer: Layer) -> Drawing:
     return at_window_edge(layer.box, layer.called, Box(x=0, y=0, w=stop.page.window.w, h=stop.page.window.h))
 
 
-def _adrift(stop: Stop, layer: Layer, opener: str) -> Drawing:
+def _adrift(stop: Checkpoint, layer: Layer, opener: str) -> Drawing:
     control = stop.control(opener)
     return apart(control.box, "its control", layer.box, layer.called) if control else marked((layer.called, layer.box))
 
 
-def _by_their_controls(trail: Trail) -> Findings:
+def _by_their_controls(context: CheckContext) -> Findings:
     closest: dict[tuple[str, str, float, float], float] = {}
-    for stop, openings in zip(trail.stops, trail.openings, strict=False):
+    for stop, openings in zip(context.stops, context.openings, strict=False):
         for opening in openings if stop.page.settled else ():
             layer, opener = opening.layer, opening.opener
             gap = _gap(stop, layer, opener.key)
-            if layer.transparent or gap is None or trail.dragged(opening.act.index, stop.done):
+            if layer.transparent or gap is None or context.dragged(opening.act.index, stop.done):
                 continue
             control = stop.control(opener.key)
             is_dropdown = gap <= _BESIDE_PX and bool(control and control.expanded) and not layer.modal
@@ -64,7 +64,9 @@ def _by_their_controls(trail: Trail) -> Findings:
             how = opens_off_screen(layer, stop.page.window, is_dropdown=is_dropdown)
             if how and stop.done == opening.act.index + 1:
                 subject = f"{layer.role or 'layer'} from {opener.key} off screen"
-                yield Breach(stop.entry, subject, f"{layer.called} opened {how}", _off_screen(stop, layer), opener)
+                yield RawViolation(
+                    stop.entry, subject, f"{layer.called} opened {how}", _off_screen(stop, layer), opener
+                )
             elif layer.role and _is_anchored(opening, stop):
                 # Where a popup belongs is learnt from where it has been, in a window of the same size.
                 situation = (opener.key, layer.role, stop.page.window.w, stop.page.window.h)
@@ -73,7 +75,7 @@ def _by_their_controls(trail: Trail) -> Findings:
                 if far or (least <= _BESIDE_PX and gap > least + _ADRIFT_PX):
                     what = f"{layer.called} was {gap:.0f} px away from {opener.called}, which opened it"
                     drawing = _adrift(stop, layer, opener.key)
-                    yield Breach(stop.entry, f"{layer.role} from {opener.key} adrift", what, drawing, opener)
+                    yield RawViolation(stop.entry, f"{layer.role} from {opener.key} adrift", what, drawing, opener)
 
 
 def opens_off_screen(layer: Layer, window: Box, *, is_dropdown: bool) -> str | None:
@@ -96,7 +98,7 @@ def _is_peeking_drawer(layer: Layer, window: Box, *, is_dropdown: bool) -> bool:
     return spans_width or spans_height or (layer.role.endswith("dialog") and is_cut_only_below and not is_dropdown)
 
 
-def _is_anchored(opening: Opening, stop: Stop) -> bool:
+def _is_anchored(opening: Opening, stop: Checkpoint) -> bool:
     layer, control = opening.layer, stop.control(opening.opener.key)
     # It may have been handed on to a control that was used later.
     latest = stop.page.controls[-1]
@@ -109,27 +111,27 @@ def _is_anchored(opening: Opening, stop: Stop) -> bool:
     return not handed_on and (is_popover or not layer.role.endswith("dialog"))
 
 
-def _after_resizes(trail: Trail) -> Findings:
-    for before, after in pairwise(trail.at_rest):
-        acts = trail.between(before, after)
+def _after_resizes(context: CheckContext) -> Findings:
+    for before, after in pairwise(context.at_rest):
+        acts = context.between(before, after)
         if not acts or not all(isinstance(act.action, Resize) for act in acts):
             continue
-        openers = {each.layer.node: each.opener for each in trail.openings[trail.stops.index(after)]}
+        openers = {each.layer.node: each.opener for each in context.openings[context.stops.index(after)]}
         for layer in after.page.layers:
             earlier, opener = before.layer(layer), openers.get(layer.node)
             if earlier and earlier.share and not layer.transparent:
-                yield from _resized(trail, before, after, earlier, layer, opener)
+                yield from _resized(context, before, after, earlier, layer, opener)
 
 
 def _resized(
-    trail: Trail, before: Stop, after: Stop, earlier: Layer, layer: Layer, control: Landing | None
+    context: CheckContext, before: Checkpoint, after: Checkpoint, earlier: Layer, layer: Layer, control: Landing | None
 ) -> Findings:
     opener, element = control.key if control else "", control or layer
     subject = f"{layer.role or 'layer'} from {opener or layer.key}"
     gap, earlier_gap = _gap(after, layer, opener), _gap(before, earlier, opener)
     shrunk = after.page.window.w <= before.page.window.w and after.page.window.h <= before.page.window.h
     if layer.modal and (layer.share < _OFF_SCREEN or (shrunk and layer.share < earlier.share * 2 / 3)):
-        yield Breach(
+        yield RawViolation(
             after.entry,
             f"{subject} off screen",
             f"{layer.called} was still open, but {_share_words(layer)}",
@@ -148,14 +150,14 @@ def _resized(
         yield None
         return
     # The page's own design decides: the layer should be as well placed as if the window had always had this size.
-    steps = [act.index for act in trail.acts[: before.done] if not isinstance(act.action, Resize)]
+    steps = [act.index for act in context.acts[: before.done] if not isinstance(act.action, Resize)]
     size = (int(after.page.window.w), int(after.page.window.h))
-    if trail.dragged(0, before.done):
+    if context.dragged(0, before.done):
         yield NotJudged(f"a resize displaced {layer.called} after a drag, which means something else at another size")
         return
-    fresh = trail.vary(Variation(purpose="fresh", steps=steps, size=size))
+    fresh = context.vary(ControlSpec(purpose="fresh", steps=steps, size=size))
     if not fresh:
-        yield from trail.missing_variation(in_doubt=True)
+        yield from context.missing_variation(in_doubt=True)
         return
     ideal_stop = fresh.last.get("rested")
     ideals = [each for each in ideal_stop.page.layers if each.key == layer.key] if ideal_stop else []
@@ -165,7 +167,7 @@ def _resized(
     ideal_gap = _gap(ideal_stop, ideals[0], opener)
     unlike = "unlike when it is opened at that size"
     if ideals[0].share - layer.share > _NOTICEABLE_SHARE:
-        yield Breach(
+        yield RawViolation(
             after.entry,
             f"{subject} off screen",
             f"{layer.called} was {_share_words(layer)}, {unlike}",
@@ -173,7 +175,7 @@ def _resized(
             element,
         )
     elif gap is not None and ideal_gap is not None and ideal_gap <= _BESIDE_PX and gap > ideal_gap + _ADRIFT_PX:
-        yield Breach(
+        yield RawViolation(
             after.entry,
             f"{subject} adrift",
             f"{layer.called} was {gap:.0f} px from its control, {unlike}",
@@ -188,22 +190,26 @@ def _share_words(layer: Layer) -> str:
     return f"{1 - layer.share:.0%} outside the window" if layer.share else "wholly outside the window"
 
 
-def _let_go(trail: Trail) -> Findings:
+def _let_go(context: CheckContext) -> Findings:
     press, ended_a_drag = -1, False
-    for act, before, after in zip(trail.acts, trail.stops, trail.stops[1:], strict=False):
+    for act, before, after in zip(context.acts, context.stops, context.stops[1:], strict=False):
         if before.page.pressed or after.page.pressed:
             press = act.index if isinstance(act.action, PointerDown) else press
             # A click may pick something up on purpose. A drag or a cancel never does.
-            ended_a_drag = isinstance(act.action, PointerCancel) or trail.dragged(press, act.index)
+            ended_a_drag = isinstance(act.action, PointerCancel) or context.dragged(press, act.index)
         elif not isinstance(act.action, Hover | PointerMove):
             ended_a_drag = False
         elif ended_a_drag and before.page.settled and before.page.window == after.page.window:
-            landed, follows = trail.acts[press].landed, _follows(trail.stops[press + 1], before, after)
+            landed, follows = context.acts[press].landed, _follows(context.stops[press + 1], before, after)
             what = f"{landed.called if landed else 'what was dragged'} followed the pointer with no button down"
-            yield Breach(after.entry, f"{trail.place_of(press)} follows", what, follows, landed) if follows else None
+            yield (
+                RawViolation(after.entry, f"{context.place_of(press)} follows", what, follows, landed)
+                if follows
+                else None
+            )
 
 
-def _follows(pressed: Stop, before: Stop, after: Stop) -> Drawing | None:
+def _follows(pressed: Checkpoint, before: Checkpoint, after: Checkpoint) -> Drawing | None:
     """Something moved just as far as the pointer did, or is held where it was grabbed. A hover effect is neither."""
     grab, start, end = pressed.page.pointer, before.page.pointer, after.page.pointer
     for first, was, now in zip(pressed.page.held, before.page.held, after.page.held, strict=False):

@@ -10,7 +10,7 @@ from twintrace.core.display import printable
 Outcome = Literal["passed", "failure", "error", "skipped"]
 
 
-class Check(NamedTuple):
+class JUnitCase(NamedTuple):
     name: str
     outcome: Outcome = "passed"
     message: str = ""
@@ -18,30 +18,30 @@ class Check(NamedTuple):
     milliseconds: float | None = None
 
 
-class Suite(NamedTuple):
+class JUnitSuite(NamedTuple):
     name: str
-    checks: list[Check]
+    checks: list[JUnitCase]
 
 
-def concluded(name: str, checks: Iterable[Check], outcome: Outcome, sentence: str) -> Suite:
+def conclude_suite(name: str, checks: Iterable[JUnitCase], outcome: Outcome, sentence: str) -> JUnitSuite:
     """A suite that is red exactly when the command's `outcome` is, whatever its checks say one by one."""
     if outcome == "passed":
         checks = (each._replace(outcome="skipped") if each.outcome in ("failure", "error") else each for each in checks)
     listed = list(checks)
     is_told = any(each.outcome == outcome for each in listed)
-    return Suite(name, listed if is_told else [Check("verdict", outcome, sentence), *listed])
+    return JUnitSuite(name, listed if is_told else [JUnitCase("verdict", outcome, sentence), *listed])
 
 
-def stopped(name: str, message: str) -> Suite:
-    return concluded(name, [], "error", message)
+def stopped(name: str, message: str) -> JUnitSuite:
+    return conclude_suite(name, [], "error", message)
 
 
-def _totals(checks: list[Check]) -> dict[str, str]:
+def _totals(checks: list[JUnitCase]) -> dict[str, str]:
     counts = Counter(each.outcome for each in checks)
     return {"tests": str(len(checks)), "failures": str(counts["failure"]), "errors": str(counts["error"])}
 
 
-def document(suites: Iterable[Suite]) -> bytes:
+def document(suites: Iterable[JUnitSuite]) -> bytes:
     suites = list(suites)
     root = Element("testsuites", _totals([each for suite in suites for each in suite.checks]), name="twintrace")
     # GitLab keeps only one of the cases that share a name, which could be the one that passed.

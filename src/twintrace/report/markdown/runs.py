@@ -8,7 +8,7 @@ from twintrace.model.exploration import Exploration
 from twintrace.model.runs import Case
 from twintrace.model.suites import SuiteResult
 from twintrace.report.markdown.traces import ms
-from twintrace.report.markdown.writer import MOST_ROWS, bullets, code, commands, page, table, text
+from twintrace.report.markdown.writer import MAX_ROWS, bullets, code, commands, page, table, text
 from twintrace.report.standings import standings
 
 
@@ -39,7 +39,7 @@ def _actions(title: str, case: Case) -> list[str]:
         [number, ms(action.at) + " into cleanup" * (number > len(scenario.actions)), text(action.label)]
         for number, action in enumerate(scenario.all_actions[:done], 1)
     ]
-    return table(title, ["Action", "At", "What"], rows[-MOST_ROWS:])
+    return table(title, ["Action", "At", "What"], rows[-MAX_ROWS:])
 
 
 def run_sections(run: SavedRun) -> list[list[str]]:
@@ -118,5 +118,5 @@ def render_exploration(result: Exploration, runs: Sequence[SavedRun]) -> str:
         bullets("Already present", (text(each.sentence) for each in result.already_present)),
         bullets("Divergences", map(text, result.divergences)),
         bullets("Notes", map(text, result.notes)),
-        commands("Reproduce", [result.command, *(run.replay_command for run in runs[:MOST_ROWS])]),
+        commands("Reproduce", [result.command, *(run.replay_command for run in runs[:MAX_ROWS])]),
     )

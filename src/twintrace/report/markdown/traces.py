@@ -11,16 +11,16 @@ from twintrace.core.timeline import Event
 from twintrace.model.workload import (
     Aggregate,
     AppliedOverlay,
-    Comparison,
     Guardrail,
     Json,
     Results,
     RunOutput,
     SpanAggregate,
-    Timing,
+    TimingResult,
+    TraceComparison,
     UnpairedResult,
 )
-from twintrace.report.markdown.writer import MOST_ROWS, bullets, code, page, table, text
+from twintrace.report.markdown.writer import MAX_ROWS, bullets, code, page, table, text
 from twintrace.report.trace_evidence import listed_events
 
 _LARGEST_DELTAS = 10
@@ -72,7 +72,7 @@ def render_run(run: RunOutput) -> str:
                 text(each.message) + nearest + _open_at_peak(details),
             ]
         )
-    first = sorted(results.timeline, key=lambda event: event.t_ms)[:MOST_ROWS]
+    first = sorted(results.timeline, key=lambda event: event.t_ms)[:MAX_ROWS]
     return page(
         f"Trace: {code(run.component)} {code(results.scenario_id)}",
         run.status + ", but slower or worse than its baseline" * (run.status == "pass" and not run.passed),
@@ -237,7 +237,7 @@ def _paired(results: list[PairedResult], unjudged: Collection[str] = ()) -> list
     )
 
 
-def render_comparison(result: Comparison, sides: Sequence[Aggregate] = ()) -> str:
+def render_comparison(result: TraceComparison, sides: Sequence[Aggregate] = ()) -> str:
     """With the two aggregates, it is the summary of a bundle."""
     components = ((sides[-1].rig_state or {}).get("components", {}) if sides else {}).items()
     ends = [
@@ -280,7 +280,7 @@ def render_comparison(result: Comparison, sides: Sequence[Aggregate] = ()) -> st
     )
 
 
-def render_timing(result: Timing) -> str:
+def render_timing(result: TimingResult) -> str:
     sides = [f"Baseline: {code(result.baseline)}", f"Candidate: {code(result.candidate)}"]
     unjudged = {each.id for each in result.measures}.difference(result.judged)
     notes = bullets("", [*sides, *map(text, result.caveats)])
@@ -326,6 +326,6 @@ def render(result: object) -> str:
         return render_run(result)
     if isinstance(result, Aggregate):
         return render_aggregate(result)
-    if isinstance(result, Comparison):
+    if isinstance(result, TraceComparison):
         return render_comparison(result)
-    return render_timing(result) if isinstance(result, Timing) else render_listing(msgspec.to_builtins(result))
+    return render_timing(result) if isinstance(result, TimingResult) else render_listing(msgspec.to_builtins(result))

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 
 from twintrace.core.display import STEERING
 
-MOST_ROWS = 100
-MOST_BYTES = 65_000
+MAX_ROWS = 100
+MAX_BYTES = 65_000
 """GitHub refuses a comment of more than 65,536 characters. The rest is room for a line of the user's own."""
 
-_LONGEST_VALUE = 2000
+_MAX_VALUE_LENGTH = 2000
 _CUT = "\n… and more, which did not fit."
 _UNPRINTABLE = re.compile(rf"[\n{STEERING}]")
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#]|(?<![^\W_])_|_(?![^\W_])")
@@ -21,7 +21,7 @@ _ACTIVE = re.compile(r"[@$]|[#!]\d|gh-\d|://|www\.|:[\w+-]+:|(?<![a-z\d])[a-f\d]
 
 def _one_line(value: object) -> str:
     line = _UNPRINTABLE.sub("\ufffd", " ".join(str(value).split()))
-    return line if len(line) <= _LONGEST_VALUE else f"{line[:_LONGEST_VALUE]}…"
+    return line if len(line) <= _MAX_VALUE_LENGTH else f"{line[:_MAX_VALUE_LENGTH]}…"
 
 
 def _fence(content: str, shortest: int) -> str:
@@ -48,7 +48,7 @@ def commands(title: str, lines: Iterable[str]) -> list[str]:
 
 
 def _capped(lines: list[str], total: int) -> list[str]:
-    return lines + ([f"\n… and {total - MOST_ROWS} more."] if total > MOST_ROWS else [])
+    return lines + ([f"\n… and {total - MAX_ROWS} more."] if total > MAX_ROWS else [])
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
@@ -58,12 +58,12 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]])
 
     lines = list(map(line, rows))
     head = f"\n## {title}\n\n{line(headings)}\n|{'---|' * len(headings)}"
-    return _capped([head, *lines[:MOST_ROWS]], len(lines)) if lines else []
+    return _capped([head, *lines[:MAX_ROWS]], len(lines)) if lines else []
 
 
 def bullets(title: str, items: Iterable[str], total: int = 0) -> list[str]:
     lines = [f"- {item}" for item in items]
-    return _capped([f"\n## {title}\n" if title else "", *lines[:MOST_ROWS]], total or len(lines)) if lines else []
+    return _capped([f"\n## {title}\n" if title else "", *lines[:MAX_ROWS]], total or len(lines)) if lines else []
 
 
 def _size(lines: list[str]) -> int:
@@ -86,7 +86,7 @@ def _within(lines: list[str], room: int) -> list[str]:
 def page(title: str, status: object, *sections: list[str]) -> str:
     """Short sections stay whole, and the long ones share the room that is left."""
     head = [f"# {title}\n\n**Status:** {code(status)}"]
-    room, fitted = MOST_BYTES - _size(head), list(sections)
+    room, fitted = MAX_BYTES - _size(head), list(sections)
     for done, place in enumerate(sorted(range(len(sections)), key=lambda place: _size(sections[place]))):
         fitted[place] = _within(sections[place], room // (len(sections) - done))
         room -= _size(fitted[place])

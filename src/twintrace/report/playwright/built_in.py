@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from twintrace.model.actions import PointerDown
-from twintrace.model.results import Companion, Side, Variation
+from twintrace.model.results import ControlRun, ControlSpec, Side
 from twintrace.model.survey import Layer, Survey
 from twintrace.model.targets import Target
 from twintrace.report.playwright.failure import Failure, Test, gaps_in
@@ -52,7 +52,7 @@ def _control(failure: Failure, key: str) -> str:
     return f"{locator(target, hidden_too=True)}.first()"
 
 
-def _companions(failure: Failure, purpose: str, side: Side = "candidate") -> list[Companion]:
+def _companions(failure: Failure, purpose: str, side: Side = "candidate") -> list[ControlRun]:
     recording = failure.case.recordings.get(side)
     return [each for each in recording.companions if each.variation.purpose == purpose] if recording else []
 
@@ -91,7 +91,7 @@ def _no_errors(failure: Failure) -> Test:
     return Test(title, failure.then(*lines, after=wait, setup=["const errors: string[] = [];", *listeners]))
 
 
-def _leaves_out(variation: Variation) -> bool:
+def _leaves_out(variation: ControlSpec) -> bool:
     """Whether it skips an action that the page ignored. One that only ends early has topics."""
     return not variation.topics and not variation.reseeded
 

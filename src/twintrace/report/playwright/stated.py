@@ -9,7 +9,7 @@ from twintrace.model.targets import describe
 from twintrace.report.playwright.failure import Failure, Test
 from twintrace.report.playwright.steps import literal, locator
 
-_LONGEST_ENTRANCE_MS = 500
+_MAX_ENTRANCE_MS = 500
 
 
 def _has_state(state: object) -> str:
@@ -92,7 +92,7 @@ def _geometry_origin(failure: Failure, requirement: requirements.GeometryOrigin)
         "if (box) path.push(box);",
         f"else if (!path.length) anchor = (await boxOf({anchor})) ?? anchor;",
         first=[f"let anchor = await boxOf({anchor});", "const path: Box[] = [];"],
-        least_ms=failure.moment + _LONGEST_ENTRANCE_MS,
+        least_ms=failure.moment + _MAX_ENTRANCE_MS,
     )
     body += [
         "// Appearing where it then rests, as in a fade, is fine too.",

@@ -9,8 +9,8 @@ import { isOnScreen } from "./outline";
 import { run } from "./run";
 import { matches } from "./targets";
 
-const MOST_PARTS = 8;
-const MOST_REMEMBERED = 12;
+const MAX_PARTS = 8;
+const MAX_REMEMBERED = 12;
 
 const remembered = new Map<string, { element: Element; again: Target | undefined }>();
 let pressLanding: Landing | null = null;
@@ -40,7 +40,7 @@ function landOn(element: Element | null, firmly: boolean): void {
   const role = roleOf(control);
   remembered.delete(landing.key);
   remembered.set(landing.key, { element: control, again: role ? { role, name: nameOf(control) } : undefined });
-  if (remembered.size > MOST_REMEMBERED) remembered.delete(remembered.keys().next().value as string);
+  if (remembered.size > MAX_REMEMBERED) remembered.delete(remembered.keys().next().value as string);
 }
 
 /** A track's thumb is what follows a drag of the track. */
@@ -49,11 +49,11 @@ function withMovingParts(element: Element): Element[] {
     const { position, pointerEvents } = getComputedStyle(part);
     return position === "absolute" && pointerEvents !== "none" && !flattened(part.textContent);
   };
-  const inner = element.matches("html, body") ? [] : [...element.children].slice(0, MOST_PARTS).filter(isThumb);
+  const inner = element.matches("html, body") ? [] : [...element.children].slice(0, MAX_PARTS).filter(isThumb);
   const sliders = [
     ...(element.parentElement?.querySelectorAll(":scope > * > [role=slider], :scope > [role=slider]") ?? []),
   ];
-  return [element, ...inner, ...sliders].slice(0, MOST_PARTS);
+  return [element, ...inner, ...sliders].slice(0, MAX_PARTS);
 }
 
 export function watchLandings(realm: Realm): void {

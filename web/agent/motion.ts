@@ -7,7 +7,7 @@ import { emit, now, page, run, settings } from "./run";
 import { pendingTimers, type Timer } from "./timers";
 
 /** A page is not waited for longer than this. */
-export const LONGEST_FLIGHT_MS = 3000;
+export const MAX_FLIGHT_MS = 3000;
 /** A timeout that is further off than this is a deadline or an expiry. */
 const IMMINENT_MS = 1500;
 /** A frame loop or a quick interval is in flight while it is new, or has changed the page this recently. */
@@ -40,7 +40,7 @@ export function noteScriptedChange(timer: Timer): void {
 function isScriptedMotion(): boolean {
   const { since, last, ambient } = scripted;
   const going = run.time - last <= FRAME_LOOP_MS && pendingTimers().some(isLoop);
-  return going && !ambient && run.time - since < LONGEST_FLIGHT_MS;
+  return going && !ambient && run.time - since < MAX_FLIGHT_MS;
 }
 
 function remainingMs(animation: Animation): number {
@@ -49,7 +49,7 @@ function remainingMs(animation: Animation): number {
 }
 
 function briefAnimations(): Animation[] {
-  return runningAnimations().filter((each) => remainingMs(each) <= LONGEST_FLIGHT_MS && !isLooping(each));
+  return runningAnimations().filter((each) => remainingMs(each) <= MAX_FLIGHT_MS && !isLooping(each));
 }
 
 function animationsInFlight(): Animation[] {
@@ -75,7 +75,7 @@ export function inFlightMs(): number {
     // The first few links of a chain may come late, as a toast's exit does. A chain that goes on is a background loop.
     const isEarlyLink = timer.cause >= 0 && timer.depth <= SHORT_CHAIN;
     if (isLoop(timer) || timer.kind === "idle") return age < FRAME_LOOP_MS || isEarlyLink ? SCRIPTED_MS : 0;
-    const imminent = timer.kind === "timeout" && timer.delay <= IMMINENT_MS && (age < LONGEST_FLIGHT_MS || isEarlyLink);
+    const imminent = timer.kind === "timeout" && timer.delay <= IMMINENT_MS && (age < MAX_FLIGHT_MS || isEarlyLink);
     return imminent ? Math.max(1, timer.due - now()) : 0;
   });
   const animations = animationsInFlight().map((animation) => Math.max(1, remainingMs(animation)));
