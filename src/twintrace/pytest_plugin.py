@@ -128,7 +128,7 @@ class ScenarioFile(pytest.File):
         member, browsers = Member.read(self.path, self.config.rootpath), self._scenarios.browsers
         stem = self.path.stem if isinstance(member.content, Exception) else member.content.id
         for browser in browsers:
-            name = stem + f"[{browser}]" * (len(browsers) > 1)
+            name = stem + (f"[{browser}]" if len(browsers) > 1 else "")
             yield ScenarioTest.from_parent(self, name=name, member=member, browser=browser, on=self._scenarios.session)
 
 

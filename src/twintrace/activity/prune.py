@@ -37,7 +37,10 @@ def prune_runs(older_than_seconds: float = 30 * _DAY, *, apply: bool = False) ->
     if apply:
         # Files first: a record without them says so, but files without a record could never be pruned.
         for path in kept:
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
         with database.writing() as store:
             store.executemany(
                 "DELETE FROM records WHERE source = ? AND id = ?", [(each.source, each.id) for each in old]

@@ -94,7 +94,7 @@ def watch_activity(
         waited = time.monotonic() - began
         on_poll(
             f"{waited:.0f} s: {item.id} {doubt or item.state}"
-            + f": {item.progress}" * bool(item.progress and not doubt)
+            + (f": {item.progress}" if item.progress and not doubt else "")
         )
         if not item.is_active or (timeout is not None and waited >= timeout):
             break
@@ -122,5 +122,5 @@ def watch_activity(
     if notify:
         from twintrace.system.notifications import send_notification
 
-        result.notify = send_notification(f"{item.id} {'is still ' * item.is_active}{item.state}")
+        result.notify = send_notification(f"{item.id} {'is still ' if item.is_active else ''}{item.state}")
     return result

@@ -33,7 +33,7 @@ def _version(browser: BrowserName) -> str:
     if browser == "webkit":
         return f"WebKit {hash_file(Path(find_webkit()))[:12]}"
     program = find_firefox() if browser == "firefox" else find_chromium()
-    return _output(program, "--version").strip() + " (headless shell)" * is_headless_shell(program)
+    return _output(program, "--version").strip() + (" (headless shell)" if is_headless_shell(program) else "")
 
 
 def _fonts() -> list[str]:

@@ -137,5 +137,5 @@ class Router:
             if not self._uses[place]:
                 yield f"No fetch or XHR matched the route {route.url}."
         if missed := list(self._missed):
-            more = [f"{len(missed) - _MAX_LISTED} more"] * (len(missed) > _MAX_LISTED)
+            more = [f"{len(missed) - _MAX_LISTED} more"] if len(missed) > _MAX_LISTED else []
             yield f"Not in the HAR file, and so left to the server: {listed(missed[:_MAX_LISTED] + more)}."

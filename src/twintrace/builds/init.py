@@ -60,7 +60,7 @@ def init(folder: Path = Path(), *, kind: Kind | None = None, source: str | None 
         if result.add(folder / manifest, encode(project)) and project.api:
             paths = ", ".join(project.api.paths)
             result.notes.append(f"`{project.api.command}` will serve {paths} for each build. It must listen on $PORT.")
-        words = ["--project", manifest] * bool(place) + starts[name]
+        words = (["--project", manifest] if place else []) + starts[name]
         result.commands.append(shlex.join(["twintrace", "explore", *sides, *words]))
     suffix = "".join(f"-{part}" for part in folder.relative_to(top).parts)
     if result.add(top / f".github/workflows/twintrace{suffix}.yml", text.encode()) and not source:
@@ -68,7 +68,7 @@ def init(folder: Path = Path(), *, kind: Kind | None = None, source: str | None 
     if try_git(folder, "check-ignore", "--quiet", ".trace/run").returncode:
         with (folder / ".gitignore").open("a+b") as ignored:
             ignored.seek(0)
-            ignored.write(b"\n" * (ignored.read()[-1:] not in b"\n") + b".trace/\n")
+            ignored.write((b"\n" if ignored.read()[-1:] not in b"\n" else b"") + b".trace/\n")
         result.written.append(folder / ".gitignore")
     return result
 

@@ -159,7 +159,7 @@ def left_out(revision: Revision, name: str) -> str | None:
     """Says so if the checkout is at this commit, but has more."""
     if revision.edits or revision.commit != _commit(revision.top, "HEAD") or not (paths := _edited(revision.top)):
         return None
-    more = [f"{len(paths) - _MAX_LISTED} more"] * (len(paths) > _MAX_LISTED)
+    more = [f"{len(paths) - _MAX_LISTED} more"] if len(paths) > _MAX_LISTED else []
     names = listed([os.fsencode(path).decode(errors="replace") for path in paths[:_MAX_LISTED]] + more)
     return f"{name} leaves out uncommitted edits to {counted(len(paths), 'file')} ({names}). git:. includes them."
 

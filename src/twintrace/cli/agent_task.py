@@ -55,7 +55,7 @@ def _log_lines(task: api.Json) -> Iterator[str]:
     if not task["logs"]:
         yield f"{task['id']} has no log."
     for log in task["logs"]:
-        yield f"{'The end of ' * log['truncated']}{log['path']}:"
+        yield f"{'The end of ' if log['truncated'] else ''}{log['path']}:"
         yield from (f"  {_plain(line)}" for line in log["lines"])
 
 

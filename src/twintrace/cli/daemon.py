@@ -8,7 +8,7 @@ import click
 from twintrace.cli.job_output import follow_option, print_cancelled, sinks, standing
 from twintrace.cli.options import PATH, json_option
 from twintrace.cli.output import echo, echo_json
-from twintrace.core.words import counted
+from twintrace.core.words import counted, truncate
 from twintrace.model.cluster import DaemonReport
 from twintrace.remote import daemon as api
 
@@ -45,7 +45,7 @@ def start(foreground: bool, as_json: bool, **given: Any) -> None:
     if foreground:
         return api.serve(options, lambda: echo("The daemon is ready.", error=True))
     is_new, report = api.start(options), api.status()
-    return echo_json(report) if as_json else echo(_summary(report) + " It was already running." * (not is_new))
+    return echo_json(report) if as_json else echo(_summary(report) + (" It was already running." if not is_new else ""))
 
 
 @daemon.command()
@@ -58,9 +58,7 @@ def status(as_json: bool) -> None:
     echo(_summary(report))
     for job in report.jobs:
         command = " ".join(job.command.split())
-        echo(
-            f"{job.job_id}  {job.status:<9}  {command[:_MAX_COMMAND_WIDTH]}{'...' * (len(command) > _MAX_COMMAND_WIDTH)}"
-        )
+        echo(f"{job.job_id}  {job.status:<9}  {truncate(command, _MAX_COMMAND_WIDTH, '...')}")
         if note := job.stale_reason or job.progress:
             echo(f"  {note}")
     return None

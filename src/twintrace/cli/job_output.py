@@ -58,7 +58,7 @@ def print_started(job: str, runner: str | None, next_step: str, *, as_json: bool
     group, target = ("runner job", f"{runner} {job}") if runner else ("daemon", job)
     commands = {
         "watch": f"twintrace activity watch {job}",
-        next_step: f"twintrace {group} {next_step} {target}" + " --follow" * (next_step == "logs"),
+        next_step: f"twintrace {group} {next_step} {target}" + (" --follow" if next_step == "logs" else ""),
         "cancel": f"twintrace {group} cancel {target}",
     }
     if as_json:

@@ -54,8 +54,8 @@ def artifacts(identifier: str, printer: Printer) -> None:
 
     def lines(result: dict[str, Any]) -> Iterator[str]:
         for artifact in result["artifacts"]:
-            yield f"{artifact['kind']}: {artifact['uri']}" + " (gone)" * (not artifact["exists"])
-            yield from (f"  {file}" for file in artifact["files"] + ["and more"] * artifact["more"])
+            yield f"{artifact['kind']}: {artifact['uri']}" + (" (gone)" if not artifact["exists"] else "")
+            yield from (f"  {file}" for file in artifact["files"] + (["and more"] if artifact["more"] else []))
         if not result["artifacts"]:
             yield "It kept no files."
 

@@ -30,7 +30,7 @@ def _print(result: SuiteResult) -> None:
     for note in result.notes:
         echo(note)
     if others := result.passed_over:
-        echo(f"Not scenarios: {', '.join(others[:3])}" + f" and {len(others) - 3} more" * (len(others) > 3))
+        echo(f"Not scenarios: {', '.join(others[:3])}" + (f" and {len(others) - 3} more" if len(others) > 3 else ""))
     echo_verdict(result.verdict, result.exit_code, result.sentence)
     if result.exit_code == 1:
         echo(f"Shrink one: {command_on('reduce', _near(result.entries[0].folder))}")
@@ -51,7 +51,7 @@ def _progress() -> Iterator[OnProgress]:
         def on_progress(entry: SuiteEntry, done: int, total: int) -> None:
             nonlocal show, troubled
             troubled = bool(entry.exit_code) + (troubled if done > 1 else 0)
-            text = f"{done} of {total} done" + f", {troubled} did not pass" * bool(troubled)
+            text = f"{done} of {total} done" + (f", {troubled} did not pass" if troubled else "")
             if done == 1:
                 stack.close()
                 show = stack.enter_context(status_line(text, _SECONDS_BETWEEN_LOG_LINES))

@@ -2,6 +2,7 @@
 
 import hashlib
 
+from twintrace.core.words import truncate
 from twintrace.judge.history import (
     UNSET,
     ActionStep,
@@ -101,7 +102,7 @@ def resource_words(resource: str, count: int) -> str:
 def expression(requirement: Expression, history: History) -> Findings:
     script = " ".join(requirement.js.split())
     subject = hashlib.sha256(f"{requirement.when} {script}".encode()).hexdigest()[:12]
-    claim = f'"{requirement.says.rstrip(".")}"' if requirement.says else f"`{script[:99]}{'…' * (len(script) > 99)}`"
+    claim = f'"{requirement.says.rstrip(".")}"' if requirement.says else f"`{truncate(script, 99)}`"
     for entry in history[f"expression.{history.scenario.requirements.index(requirement)}"]:
         what = f"{claim} did not hold"
         yield None if entry.data["holds"] else RawViolation(entry, subject, what, Drawing(caption=what))

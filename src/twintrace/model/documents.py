@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from twintrace.core.limits import DEEPEST_NESTING, LARGEST_EXACT_NUMBER, MOST_CONTAINERS
+from twintrace.core.words import truncate
 
 _AS_STEPS = bytes.maketrans(b"[]", b"\x01\xff")
 _AS_LISTS = bytes.maketrans(b"{}", b"[]")
@@ -98,7 +99,7 @@ def _number(text: str) -> int | float:
     # JSON has one kind of number, so 400.0 is as good as 400.
     number = float(text)
     if not math.isfinite(number):
-        raise ValueError(f"{text[:20]}{'…' * (len(text) > 20)} is not a finite number")
+        raise ValueError(f"{truncate(text, 20)} is not a finite number")
     return int(number) if number.is_integer() and abs(number) <= LARGEST_EXACT_NUMBER else number
 
 

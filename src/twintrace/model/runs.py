@@ -156,8 +156,7 @@ class Reduction(Saved, kw_only=True):
             return f"The whole scenario reproduced {original.reproduced} of {original.runs}, so it was not reduced."
         early = {"attempts": " (out of attempts)", "time": " (out of time)", "cancelled": " (cancelled)"}
         return (
-            "The page fails with no action at all. "
-            * self.needs_no_action
+            ("The page fails with no action at all. " if self.needs_no_action else "")
             + f"From {counted(self.original_actions, 'action')} to {self.reduced_actions} "
             f"in {counted(self.attempts, 'attempt')}{early.get(str(self.stopped), '')}: "
             f"reproduced {reduced.reproduced} of {reduced.runs}"

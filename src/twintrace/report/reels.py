@@ -72,7 +72,7 @@ def changes(case: Case, alignment: Alignment, side: Side) -> dict[str, list[Chan
             value = json.dumps(event.data["value"], ensure_ascii=False) if "value" in event.data else "unset"
         elif focused := event.data["ref"]:
             name = next(iter(focused["targets"]), None) or focused["traceId"] or names.get(focused["node"])
-            value = (name or f"<{focused['role'] or focused['tag']}>") + " (hidden)" * focused["hidden"]
+            value = (name or f"<{focused['role'] or focused['tag']}>") + (" (hidden)" if focused["hidden"] else "")
         else:
             value = "the body"
         found[event.key].append(Change(moment=moment, t_ms=event.t_ms, value=value))

@@ -162,7 +162,7 @@ def environment(manifest: Manifest) -> list[Fact]:
         "Browser": f"{machine.browser.name} {machine.browser.version}",
         "Time": "held" if manifest.mode == "controlled" else "real",
         "Machine": f"{machine.os}, {machine.hardware}",
-        "Commit": source.commit and source.commit + " with uncommitted changes" * bool(source.dirty),
+        "Commit": source.commit and source.commit + (" with uncommitted changes" if source.dirty else ""),
         "Made with": ", ".join(f"{name} {version}" for name, version in manifest.dependencies.items()),
     }
     return [Fact(name=name, value=value) for name, value in facts.items() if value]

@@ -30,7 +30,10 @@ def overlays(applied: list[AppliedOverlay]) -> list[ItemList]:
     return listing(
         "Overlays",
         (
-            Item(name=each.path, detail=f"Changes {', '.join(each.touched_files)}." + " It was left on." * each.kept)
+            Item(
+                name=each.path,
+                detail=f"Changes {', '.join(each.touched_files)}." + (" It was left on." if each.kept else ""),
+            )
             for each in applied
         ),
     )
@@ -48,7 +51,9 @@ def baseline(comparison: Json | None) -> list[ItemList]:
             metric = row.get(f"{name}_metric")
             return str(row[f"{name}_status"]) + ("" if metric is None else f" ({amount(metric)})")
 
-        detail = f"From {side('baseline')} to {side('current')}." + " It did not repeat." * ("unconfirmed" in row)
+        detail = f"From {side('baseline')} to {side('current')}." + (
+            " It did not repeat." if "unconfirmed" in row else ""
+        )
         if row["regression"]:
             return Item(name=row["id"], status="worse", tone="bad", detail=detail)
         return Item(name=row["id"], status="better" if row["improvement"] else "held", tone="good", detail=detail)

@@ -161,8 +161,8 @@ def repeated(result: Aggregate) -> list[Measurement]:
             continue
         figures = {"Least": span.min_ms, "p75": span.p75_ms, "p95": span.p95_ms, "most": span.max_ms}
         note = ", ".join(f"{name} {amount(value, 'ms')}" for name, value in figures.items() if value is not None)
-        note += f" (run {span.max_run_index})." * bool(span.max_run_index)
-        note += f" It was not measured in {counted(span.failures, 'run')}." * bool(span.failures)
+        note += f" (run {span.max_run_index})." if span.max_run_index else ""
+        note += f" It was not measured in {counted(span.failures, 'run')}." if span.failures else ""
         samples = [each.duration_ms for each in span.samples]
         measures.append(unjudged(span.id, "ms", [distribution(counted(span.n, "run"), samples, span.median_ms)], note))
     for metric in result.metrics:

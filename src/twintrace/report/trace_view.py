@@ -76,15 +76,15 @@ def _run_words(run: RecordedRun, drawn: Waterfall) -> str:
     if broken:
         first = next((row for row in broken if row.status == run.status), broken[0])
         verb = "failed" if first.status == "fail" else "could not be judged"
-        others = f" (and {counted(len(broken) - 1, 'other')})" * (len(broken) > 1)
-        return f"the assertion `{first.id}`{others} {verb}" + f": {first.message}" * bool(first.message)
+        others = f" (and {counted(len(broken) - 1, 'other')})" if len(broken) > 1 else ""
+        return f"the assertion `{first.id}`{others} {verb}" + (f": {first.message}" if first.message else "")
     if run.status != "pass":
         return run.summary or f"the workload gave its status as {run.status}, with no reason"
     idle = sum(row.status == "not exercised" for row in drawn.assertions)
     held, skipped = len(drawn.assertions) - idle, sum(not bar.stretch for bar in drawn.spans)
-    parts = [f"{counted(held, 'assertion')} held"] * bool(held)
-    parts += [f"{counted(idle, 'assertion')} had nothing to judge"] * bool(idle)
-    parts += [f"{counted(skipped, 'span')} could not be measured"] * bool(skipped)
+    parts = [f"{counted(held, 'assertion')} held"] if held else []
+    parts += [f"{counted(idle, 'assertion')} had nothing to judge"] if idle else []
+    parts += [f"{counted(skipped, 'span')} could not be measured"] if skipped else []
     if lengths := {bar.id: bar.stretch.end - bar.stretch.start for bar in drawn.spans if bar.stretch}:
         longest = max(lengths, key=lengths.__getitem__)
         parts.append(f"`{longest}` took {amount(lengths[longest], 'ms')}")
@@ -134,7 +134,7 @@ def _aggregate(result: Aggregate, read: Reader) -> TraceView:
         first = failed[0]
         words = f"{len(failed)} of {runs} failed, first run {first['index']}: {first.get('failure', first['status'])}"
     elif broken:
-        words = f"the guardrail `{broken[0].label}` failed" + f": {broken[0].failure}" * bool(broken[0].failure)
+        words = f"the guardrail `{broken[0].label}` failed" + (f": {broken[0].failure}" if broken[0].failure else "")
     else:
         longest = max((span for span in result.spans if span.n), key=lambda span: span.typical_ms or 0, default=None)
         took = f", and `{longest.id}` took {amount(longest.typical_ms or 0, 'ms')} at the median" if longest else ""
@@ -269,7 +269,9 @@ def _reduction(result: Json, read: Reader) -> TraceView:
         view.headline.tone = "unsure"
         return view
     lines = read(result["patch_path"]).decode(errors="replace").splitlines()
-    view.excerpts = _excerpt("The reduced patch", "\n".join(lines[:_PATCH_LINES] + ["…"] * (len(lines) > _PATCH_LINES)))
+    view.excerpts = _excerpt(
+        "The reduced patch", "\n".join(lines[:_PATCH_LINES] + (["…"] if len(lines) > _PATCH_LINES else []))
+    )
     view.listings = lists.notes(result["hunks"], "Hunks that matter") + lists.listing(
         "Attempts",
         (

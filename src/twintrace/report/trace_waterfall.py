@@ -14,6 +14,7 @@ from twintrace.core.selectors import Index, time_of, with_nested
 from twintrace.core.spans import SpanResult
 from twintrace.core.statistics import tidy
 from twintrace.core.timeline import Event
+from twintrace.core.words import truncate
 from twintrace.model.trace_views import AssertionRow, EventColumns, EventKey, Shade, SpanBar, Stretch, Waterfall
 from twintrace.model.workload import Results
 from twintrace.report.trace_evidence import evidence_of
@@ -53,7 +54,7 @@ def _columns(events: list[Event]) -> EventColumns:
     lines = msgspec.json.Encoder().encode_lines
     chunks = (events[start : start + _CHUNK_SIZE] for start in range(0, len(events), _CHUNK_SIZE))
     return EventColumns(
-        lanes=[*lanes, *[f"{others:,} other sources"] * bool(others)],
+        lanes=[*lanes, *([f"{others:,} other sources"] if others else [])],
         keys=[EventKey(source=source, event=event, lane=lanes.get(source, len(lanes))) for source, event in numbers],
         times=_deflated(struct.pack(f"<{len(events)}d", *map(time_of, events))),
         key_numbers=_deflated(struct.pack(f"<{len(events)}I", *key_numbers)),
@@ -97,5 +98,5 @@ def _assertion(result: AssertionResult, index: Index) -> AssertionRow:
         evidence.caption = "It has no event to point at."
         if result.details and "kind" not in details:
             text = json.dumps(result.details, ensure_ascii=False)
-            evidence.caption += f" Its details: {text[:_MAX_DETAILS_LENGTH]}{'…' * (len(text) > _MAX_DETAILS_LENGTH)}"
+            evidence.caption += f" Its details: {truncate(text, _MAX_DETAILS_LENGTH)}"
     return AssertionRow(id=result.id, status=status, tone=shade_of(status), message=message, evidence=evidence)

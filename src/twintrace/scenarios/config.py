@@ -67,8 +67,8 @@ class Access:
         steps |= {"--api-command": self.api_command}
         given += [word for name, step in steps.items() if step is not None for word in (name, step)]
         given += [word for name in self.build_env for word in ("--build-env", name)]
-        given += ["--browser", self.browser] * (self.browser != "chromium")
-        return given + ["--allow-writes"] * self.allow_writes
+        given += ["--browser", self.browser] if self.browser != "chromium" else []
+        return given + (["--allow-writes"] if self.allow_writes else [])
 
 
 def resolve_builds(baseline: str | None, candidate: str, access: Access) -> dict[Side, Build]:

@@ -27,10 +27,10 @@ def plan_entry(member: Member, browser: BrowserName, browsers: Sequence[BrowserN
     """The entry of a scenario that has yet to run, with a folder in `parent`."""
     is_one_of_many = len(browsers) > 1
     return SuiteEntry(
-        name=member.name + f"[{browser}]" * is_one_of_many,
+        name=member.name + (f"[{browser}]" if is_one_of_many else ""),
         scenario=str(member.path),
         browser=browser,
-        folder=str(parent.absolute() / (member.folder_name + f"@{browser}" * is_one_of_many)),
+        folder=str(parent.absolute() / (member.folder_name + (f"@{browser}" if is_one_of_many else ""))),
     )
 
 

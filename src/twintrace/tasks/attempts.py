@@ -157,7 +157,7 @@ class _Supervisor:
         self.task.details.failure = result
 
     def _judge(self, commit: str, *, is_first: bool = False) -> GateResult:
-        self._note("running the gate" + " before any attempt" * is_first)
+        self._note("running the gate" + (" before any attempt" if is_first else ""))
         result = self._ask_gate(commit, is_first)
         result.sentence = as_text(result.sentence)
         with (self.task.folder / GATE_LOG).open("a", encoding="utf-8") as log:

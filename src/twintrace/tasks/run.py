@@ -177,7 +177,7 @@ def _next(record: Record, details: Details | None) -> list[tuple[str, list[str]]
     if record.state in ACTIVE:
         followed = series if details and details.plan.gate else record.id
         return [("watch", [*task, "watch", followed]), ("cancel", [*task, "cancel", followed])]
-    actions = [("save its work", [*task, "reconcile", record.id, "--apply"])] * (record.state == "stale")
+    actions = [("save its work", [*task, "reconcile", record.id, "--apply"])] if record.state == "stale" else []
     if details and patch.is_file():
         actions.append(("take the edits", ["git", "-C", details.plan.repository, "apply", str(patch)]))
     if details and journal.series_records(series)[-1].state != "succeeded":

@@ -32,7 +32,7 @@ def close_worktree(name: str, *, save: bool = False, force: bool = False) -> dic
             if save:
                 worktree.save(f"Edits in {worktree.handle}")
             if not force and (unsaved := worktree.unsaved()):
-                more = [f"{len(unsaved) - _MAX_LISTED} more"] * (len(unsaved) > _MAX_LISTED)
+                more = [f"{len(unsaved) - _MAX_LISTED} more"] if len(unsaved) > _MAX_LISTED else []
                 raise InvalidError(
                     f"{worktree.path} has unsaved work: {listed(unsaved[:_MAX_LISTED] + more)}. "
                     + ("Move it elsewhere" if save else f"--save commits it to {worktree.branch}")
@@ -51,7 +51,7 @@ def _find(name: str) -> Record:
         names = [record.id, record.id.removeprefix(ID_PREFIX)]
         if worktree := Worktree.recorded(record):
             is_folder = bool(name) and Path(name).resolve() == worktree.path.resolve()
-            names += [worktree.branch, *[name] * (is_folder or place_in_series(name)[0] == worktree.series)]
+            names += [worktree.branch, *([name] if is_folder or place_in_series(name)[0] == worktree.series else [])]
         if name in names:
             return record
     held = known(record.id.removeprefix(ID_PREFIX) for record in every if record.state in _OPEN)

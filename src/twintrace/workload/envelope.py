@@ -78,7 +78,7 @@ class Envelope:
         start, end = _place_of(timeline, content) if timeline else (0, 0)
         self._has_nested = content.find(b'"events"', start, end) >= 0
         if not is_small:
-            self._written = decode(content[:start] + b"[]" * bool(timeline) + content[end:], _Written, place)
+            self._written = decode(content[:start] + (b"[]" if timeline else b"") + content[end:], _Written, place)
             self._written.timeline = msgspec.json.decode(timeline or b"[]", type=list[Event])
         measures = {name: getattr(self._written, name) for name in ("metrics", "span_results", "assertions")}
         for path, leaf in leaves(msgspec.to_builtins(measures)):

@@ -52,7 +52,7 @@ def document(suites: Iterable[JUnitSuite]) -> bytes:
         for check in suite.checks:
             name = printable(check.name)
             seen[group, name] += 1
-            name += f" ({seen[group, name]})" * (seen[group, name] > 1)
+            name += f" ({seen[group, name]})" if seen[group, name] > 1 else ""
             seconds = f"{(check.milliseconds or 0) / 1000:.3f}"
             case = SubElement(parent, "testcase", name=name, classname=group, time=seconds)
             words = printable("\n".join(filter(None, [check.message, check.details])))

@@ -36,7 +36,7 @@ def _actions(title: str, case: Case) -> list[str]:
     else:
         done = stops[0] + 1 if stops and stops[0] is not None else 0
     rows = [
-        [number, ms(action.at) + " into cleanup" * (number > len(scenario.actions)), text(action.label)]
+        [number, ms(action.at) + (" into cleanup" if number > len(scenario.actions) else ""), text(action.label)]
         for number, action in enumerate(scenario.all_actions[:done], 1)
     ]
     return table(title, ["Action", "At", "What"], rows[-MAX_ROWS:])
@@ -60,7 +60,7 @@ def run_sections(run: SavedRun) -> list[list[str]]:
         if each.sentence not in comparison.sentence
     )
     requirements = (
-        [text(each.name) + " (built in)" * each.built_in]
+        [text(each.name) + (" (built in)" if each.built_in else "")]
         + ["**broken**" if status == "broken" else status.replace("-", " ") for status in each.statuses.values()]
         for each in standings(case)
     )
@@ -74,13 +74,13 @@ def run_sections(run: SavedRun) -> list[list[str]]:
     return [
         [f"\n{text(comparison.sentence)}"],
         _actions(title, run.shortest),
-        [f"\n{text(run.shortest.comparison.sentence)}"] * is_reduced,
+        [f"\n{text(run.shortest.comparison.sentence)}"] if is_reduced else [],
         bullets("Other findings", others),
         table("Requirements", ["Requirement", *builds], requirements),
         table("Spans", ["Span", *builds], spans),
         bullets("Escaped the clock", map(code, escaped)),
         bullets("Notes", map(text, comparison.notes)),
-        commands("Reproduce", [run.command, *[run.replay_command] * is_reduced]),
+        commands("Reproduce", [run.command, *([run.replay_command] if is_reduced else [])]),
     ]
 
 
@@ -91,7 +91,11 @@ def render_run(run: SavedRun) -> str:
 def render_suite(result: SuiteResult, runs: Mapping[str, SavedRun]) -> str:
     """`runs` has, by name, those that did not pass and are to be shown in full."""
     rows = ([code(each.name), f"**{each.verdict}**", text(each.sentence)] for each in result.entries if each.exit_code)
-    passed = (code(each.name) + " (fixed)" * (each.verdict == "fixed") for each in result.entries if not each.exit_code)
+    passed = (
+        code(each.name) + (" (fixed)" if each.verdict == "fixed" else "")
+        for each in result.entries
+        if not each.exit_code
+    )
     return page(
         "Suite",
         result.verdict,

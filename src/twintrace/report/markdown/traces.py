@@ -38,7 +38,10 @@ def ms(value: float | None, form: str = ".10g") -> str:
 def _overlays(overlays: list[AppliedOverlay]) -> list[str]:
     return bullets(
         "Overlays",
-        (f"{code(each.path)}{' (kept)' * each.kept}: {', '.join(map(code, each.touched_files))}" for each in overlays),
+        (
+            f"{code(each.path)}{' (kept)' if each.kept else ''}: {', '.join(map(code, each.touched_files))}"
+            for each in overlays
+        ),
     )
 
 
@@ -75,7 +78,7 @@ def render_run(run: RunOutput) -> str:
     first = sorted(results.timeline, key=lambda event: event.t_ms)[:MAX_ROWS]
     return page(
         f"Trace: {code(run.component)} {code(results.scenario_id)}",
-        run.status + ", but slower or worse than its baseline" * (run.status == "pass" and not run.passed),
+        run.status + (", but slower or worse than its baseline" if run.status == "pass" and not run.passed else ""),
         bullets("", (text(each) for each in (results.summary, results.failure) if each)),
         _baseline(run.baseline_comparison, run.hints),
         _overlays(run.overlays),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from twintrace.core.display import STEERING
+from twintrace.core.words import truncate
 
 MAX_ROWS = 100
 MAX_BYTES = 65_000
@@ -21,7 +22,7 @@ _ACTIVE = re.compile(r"[@$]|[#!]\d|gh-\d|://|www\.|:[\w+-]+:|(?<![a-z\d])[a-f\d]
 
 def _one_line(value: object) -> str:
     line = _UNPRINTABLE.sub("\ufffd", " ".join(str(value).split()))
-    return line if len(line) <= _MAX_VALUE_LENGTH else f"{line[:_MAX_VALUE_LENGTH]}…"
+    return truncate(line, _MAX_VALUE_LENGTH)
 
 
 def _fence(content: str, shortest: int) -> str:

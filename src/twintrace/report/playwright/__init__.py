@@ -44,11 +44,11 @@ def render_test(case: Case, adapter: str | None = None) -> str:
     title, body = _WRITERS[violation.requirement](failure)
     viewport = scenario.viewport
     options = [f"viewport: {{ width: {viewport.width}, height: {viewport.height} }}"]
-    options += [f"deviceScaleFactor: {viewport.device_scale_factor}"] * (viewport.device_scale_factor != 1)
-    options += ["hasTouch: true"] * scenario.uses_touch
+    options += [f"deviceScaleFactor: {viewport.device_scale_factor}"] if viewport.device_scale_factor != 1 else []
+    options += ["hasTouch: true"] if scenario.uses_touch else []
     preferences = scenario.preferences or Preferences()
-    options += ['colorScheme: "dark"'] * (preferences.color_scheme == "dark")
-    options += ['contextOptions: { reducedMotion: "reduce" }'] * preferences.reduced_motion
+    options += ['colorScheme: "dark"'] if preferences.color_scheme == "dark" else []
+    options += ['contextOptions: { reducedMotion: "reduce" }'] if preferences.reduced_motion else []
     names = {"locale": preferences.locale, "timezoneId": preferences.time_zone}
     options += [f"{name}: {literal(value)}" for name, value in names.items() if value]
     fixtures = "page, browser" if "browser" in _names_in("\n".join(body)) else "page"

@@ -105,12 +105,12 @@ class Failure:
         if scenario.timing.mode == "controlled":
             now = datetime.fromtimestamp(0, UTC) + timedelta(milliseconds=min(scenario.timing.start_ms(), 2 * 10**14))
             lines.append(f"await holdTime(page, {literal(now.isoformat())});")
-        state = f", {literal(scenario.initial_state)}" * bool(scenario.initial_state)
+        state = f", {literal(scenario.initial_state)}" if scenario.initial_state else ""
         lines.append(f"await seed(page, {scenario.seed % 2**32}{state});")
         lines += [f"await page.addInitScript({literal(self._adapter)});"] if self._adapter else []
         lines += [*self._routes(), *setup, f"await page.goto({literal(scenario.start_url(''))});"]
-        lines += ['await page.waitForFunction(() => "__traceFixture" in window);'] * bool(scenario.state_keys)
-        lines += ["const finger = await fingerOn(page);"] * scenario.uses_touch
+        lines += ['await page.waitForFunction(() => "__traceFixture" in window);'] if scenario.state_keys else []
+        lines += ["const finger = await fingerOn(page);"] if scenario.uses_touch else []
         return [*lines, self.pause(16), ""]
 
     def _routes(self) -> list[str]:
@@ -127,7 +127,7 @@ class Failure:
             answer = f"route.{'abort()' if route.fail else stub if route.is_stub else 'continue()'}"
             if route.method:
                 answer = f"route.request().method() === {literal(route.method.upper())} ? {answer} : route.fallback()"
-            times = f", {{ times: {route.times} }}" * bool(route.times)
+            times = f", {{ times: {route.times} }}" if route.times else ""
             lines.append(f"await page.route({matches}, (route) => {answer}{times});")
         return lines
 

@@ -171,7 +171,7 @@ def _action_acknowledged(failure: Failure) -> Test:
     if any(not ack.one_of or change.get("value") in ack.one_of for change in changes):
         raise failure.refusal("the state did change, and only twintrace can tell that an earlier action changed it")
     answers = "(await changes.jsonValue())"
-    answers += f".filter((value) => ({literal(ack.one_of)} as unknown[]).includes(value))" * bool(ack.one_of)
+    answers += f".filter((value) => ({literal(ack.one_of)} as unknown[]).includes(value))" if ack.one_of else ""
     line = f"expect({answers}, {literal(f'changes of {key}')}).not.toHaveLength(0);"
     return Test(f"{actions[index].label} is answered", failure.then(line, before={index: _watching(key)}))
 

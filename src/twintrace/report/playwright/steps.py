@@ -21,8 +21,8 @@ def indented(lines: Iterable[str]) -> list[str]:
 def locator(target: Target, *, hidden_too: bool = False) -> str:
     """`hidden_too` is for what is watched, which a modal may hide from assistive technology."""
     if target.role:
-        options = [f"name: {literal(target.name)}, exact: true"] * bool(target.name)
-        options += ["includeHidden: true"] * (hidden_too and target.nth is None)
+        options = [f"name: {literal(target.name)}, exact: true"] if target.name else []
+        options += ["includeHidden: true"] if hidden_too and target.nth is None else []
         found = f"getByRole({literal(target.role)}{', { ' + ', '.join(options) + ' }' if options else ''})"
     elif target.text or target.label:
         found = f"getBy{'Text' if target.text else 'Label'}({literal(target.text or target.label)}, {{ exact: true }})"
@@ -33,7 +33,7 @@ def locator(target: Target, *, hidden_too: bool = False) -> str:
         found = f"locator({literal(selector)})"
     if not target.role and (target.nth is not None or not hidden_too):
         found += ".filter({ visible: true })"
-    return f"page.{found}" + f".nth({target.nth})" * (target.nth is not None)
+    return f"page.{found}" + (f".nth({target.nth})" if target.nth is not None else "")
 
 
 def pause(scenario: Scenario, ms: float | str, each_frame: str = "") -> str:
@@ -82,7 +82,7 @@ def perform(scenario: Scenario, action: actions.Action) -> list[str]:
             is_down, point = isinstance(action, actions.PointerDown), place(scenario, action.point)
             if scenario.uses_touch:
                 return [f'await finger("{"touchStart" if is_down else "touchMove"}", {point});']
-            return [f"await page.mouse.move({point});", *["await page.mouse.down();"] * is_down]
+            return [f"await page.mouse.move({point});", *(["await page.mouse.down();"] if is_down else [])]
         case actions.PointerUp():
             return ['await finger("touchEnd");' if scenario.uses_touch else "await page.mouse.up();"]
         case actions.PointerCancel():
