@@ -1,13 +1,9 @@
 """The report, held to a plain model of the whole store."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from twintrace.activity import runs
 from twintrace.activity.items import merged
 from twintrace.activity.queries import list_activity, show_activity
 from twintrace.activity.report import listing
@@ -163,25 +159,3 @@ def test_a_store_that_cannot_be_read_is_partial():
     assert (report.partial, report.zero_executing_work, "not a database" in report.store_error) == (True, False, True)
     with pytest.raises(InvalidError, match="as far as can be told"):
         show_activity("r")
-
-
-def test_a_store_of_version_1_reads_unchanged_and_is_upgraded_by_a_writer():
-    with closing(sqlite3.connect(records.store_path())) as old, old:
-        old.execute(
-            "CREATE TABLE runs (id, kind, status, started_at, finished_at, command, cwd, git_sha, owner_pid, metadata_json)"
-        )
-        old.execute(
-            "INSERT INTO runs VALUES ('a', 'run', 'fail', ?, ?, 'twintrace run', '/', 'abc', 1, '{\"verdict\": \"fail\"}')",
-            (at(1), at(2)),
-        )
-        old.execute(
-            "INSERT INTO runs VALUES ('b', 'trace', 'running', ?, NULL, 'twintrace trace', '/', NULL, 1, '{}')",
-            (at(3),),
-        )
-        old.execute("PRAGMA user_version = 1")
-    before = records.store_path().read_bytes()
-    for is_upgraded in (False, True):
-        assert [(item.id, item.state) for item in list_activity().items] == [("b", "stale"), ("a", "failed")]
-        assert runs.show_run("a")["run"]["metadata"] == {"verdict": "fail", "status": "fail", "git_sha": "abc"}
-        assert (records.store_path().read_bytes() != before) == is_upgraded
-        store()

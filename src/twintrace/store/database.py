@@ -60,7 +60,7 @@ def writing() -> Iterator[sqlite3.Connection]:
     with _connected(store_path().as_uri()) as store:
         if schema.version_of(store) < schema.VERSION:
             _use_a_log(store)
-            schema.upgrade(store)
+            schema.create_tables(store)
         store.execute("PRAGMA synchronous = NORMAL")
         store.execute("BEGIN IMMEDIATE")
         with store:
@@ -82,13 +82,13 @@ def _use_a_log(store: sqlite3.Connection) -> None:
 @contextmanager
 def empty() -> Iterator[sqlite3.Connection]:
     with _connected(":memory:") as store:
-        schema.upgrade(store)
+        schema.create_tables(store)
         yield store
 
 
 @contextmanager
 def reading() -> Iterator[sqlite3.Connection]:
-    """Changes nothing: a store that is missing, or of an earlier version, is brought up to date in memory."""
+    """Changes nothing: a store that is missing, or has no tables yet, reads as an empty one."""
     try:
         store_path().stat()
         address = f"{store_path().as_uri()}?mode=ro"
@@ -100,10 +100,8 @@ def reading() -> Iterator[sqlite3.Connection]:
         if schema.version_of(store) == schema.VERSION:
             yield store
             return
-        with _connected(":memory:") as copy:
-            store.backup(copy)
-            schema.upgrade(copy)
-            yield copy
+    with empty() as store:
+        yield store
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The tables of the store, and the steps from each version to the next.
+"""The tables of the store.
 
 `items` holds the record that speaks for each piece of work, and `counts` how many are in each state. Triggers keep both
 true, so a reader's work does not grow with the store.
@@ -51,27 +51,17 @@ _TABLES = [
     f"CREATE TRIGGER item_added AFTER INSERT ON items BEGIN {_count('NEW', 1)} END",
     f"CREATE TRIGGER item_removed AFTER DELETE ON items BEGIN {_count('OLD', -1)} END",
 ]
-_FROM_VERSION_1 = [
-    """INSERT INTO records SELECT 'observation.sqlite', id, id, NULL, state, NULL, coalesce(finished_at, started_at),
-        json_object('source', 'observation.sqlite', 'id', id, 'kind', kind, 'state', state, 'run_id', id,
-            'created_at', started_at, 'updated_at', coalesce(finished_at, started_at), 'finished_at', finished_at,
-            'command', command, 'cwd', cwd,
-            'details', json_set(metadata_json, '$.status', status, '$.git_sha', git_sha))
-    FROM (SELECT *, CASE status WHEN 'running' THEN 'running' WHEN 'pass' THEN 'succeeded' ELSE 'failed' END AS state
-        FROM runs)""",
-    "DROP TABLE runs",
-]
 
 
 def version_of(store: sqlite3.Connection) -> int:
     return int(store.execute("PRAGMA user_version").fetchone()[0])
 
 
-def upgrade(store: sqlite3.Connection) -> None:
-    """In one transaction, which another command may have beaten us to."""
+def create_tables(store: sqlite3.Connection) -> None:
+    """Sets a new store up, in one transaction, unless another command has just done so."""
     store.execute("BEGIN IMMEDIATE")
     with store:
-        if (version := version_of(store)) < VERSION:
-            for statement in _TABLES + _FROM_VERSION_1 * (version == 1):
+        if version_of(store) < VERSION:
+            for statement in _TABLES:
                 store.execute(statement)
             store.execute(f"PRAGMA user_version = {VERSION}")
