@@ -21,7 +21,8 @@ const { observe, disconnect } = RealMutationObserver.prototype;
 const observer = new RealMutationObserver(noteChanges);
 
 /** What the loading of the page set going counts as old from the start. */
-const ageOf = (cause: number) => now() - (run.began[cause] ?? Number.NEGATIVE_INFINITY);
+/** How long ago the action with this index began. What the page began by itself is infinitely old. */
+export const ageOf = (cause: number) => now() - (run.began[cause] ?? Number.NEGATIVE_INFINITY);
 
 /** Notes the animations that have started, started again or turned round. Call it after every step of time. */
 export function noteAnimationStarts(): void {

@@ -5,7 +5,7 @@
 
 import { drawUntil } from "./frames";
 import { listen, type Realm, requestRealFrame, wrap, wrapProperty } from "./natives";
-import { beginLateChore } from "./pendingWork";
+import { beginLateJob } from "./pendingWork";
 import { onChange, onRoot, roots } from "./roots";
 import { escaped, page, run, settings } from "./run";
 import { frameTime } from "./time";
@@ -164,7 +164,7 @@ function awaitReady(animation: Animation, ready: Promise<unknown>): void {
   if (!animation.pending || !holds.has(animation) || awaited.has(ready)) return;
   awaited.add(ready);
   drawUntil(ready);
-  const end = beginLateChore("animation");
+  const end = beginLateJob("animation");
   Promise.allSettled([ready]).then(() => end());
 }
 

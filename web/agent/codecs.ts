@@ -2,7 +2,7 @@
 
 import { holdPromise } from "./jobs";
 import { listen, type Realm, wrap, wrapProperty } from "./natives";
-import { beginChore, beginLateChore } from "./pendingWork";
+import { beginJob, beginLateJob } from "./pendingWork";
 import { isDocument, roots } from "./roots";
 
 const LOCAL_ADDRESS = /^(blob|data):/;
@@ -14,7 +14,7 @@ let makesLocalAddresses = false;
 function awaitLocalImage(image: HTMLImageElement): void {
   if (image.complete || image.loading === "lazy" || loadingImages.has(image) || !LOCAL_ADDRESS.test(image.src)) return;
   loadingImages.add(image);
-  const end = beginLateChore("image");
+  const end = beginLateJob("image");
   for (const type of ["load", "error"]) {
     listen(image, type, () => {
       loadingImages.delete(image);
@@ -40,7 +40,7 @@ function holdImagesAndFonts(realm: Realm): void {
   });
   wrap(images, "decode", (call, image) =>
     // A lazy image need never load.
-    image.loading === "lazy" && !image.complete ? call() : holdPromise(realm, call(), beginLateChore("image")),
+    image.loading === "lazy" && !image.complete ? call() : holdPromise(realm, call(), beginLateJob("image")),
   );
   const makers: [object, string][] = [
     [realm.URL, "createObjectURL"],
@@ -54,7 +54,7 @@ function holdImagesAndFonts(realm: Realm): void {
     });
   }
   for (const fonts of [realm.FontFace.prototype, Object.getPrototypeOf(realm.document.fonts)]) {
-    wrap(fonts, "load", (call, _, args) => holdPromise(realm, call(...args), beginLateChore("font")));
+    wrap(fonts, "load", (call, _, args) => holdPromise(realm, call(...args), beginLateJob("font")));
   }
 }
 
@@ -68,7 +68,7 @@ function runCallback(realm: Realm, callback: (value: unknown) => void, value: un
 
 function holdAudioDecoding(realm: Realm): void {
   wrap(realm.BaseAudioContext?.prototype, "decodeAudioData", (call, _, [bytes, onDecoded, onError]) => {
-    const decoded = holdPromise(realm, call(bytes), beginChore("media"));
+    const decoded = holdPromise(realm, call(bytes), beginJob("media"));
     if (!onDecoded && !onError) return decoded;
     decoded.then(
       (buffer) => onDecoded && runCallback(realm, onDecoded, buffer),
@@ -93,7 +93,7 @@ function holdEncoding(realm: Realm): void {
     const [callback, format, quality] = args;
     if (typeof callback !== "function") return call(...args);
     const blob = encode(canvas, format, quality);
-    beginChore("image")(() => runCallback(realm, callback, blob));
+    beginJob("image")(() => runCallback(realm, callback, blob));
   });
   wrap(realm.OffscreenCanvas?.prototype, "convertToBlob", (call, offscreen, [options]) => {
     const { width, height } = offscreen;
@@ -103,7 +103,7 @@ function holdEncoding(realm: Realm): void {
       canvas.getContext("2d")?.drawImage(offscreen, 0, 0);
       resolve(encode(canvas, options?.type, options?.quality));
     });
-    return holdPromise(realm, encoding, beginChore("image"));
+    return holdPromise(realm, encoding, beginJob("image"));
   });
 }
 

@@ -1,5 +1,5 @@
 // Carries out what Python asks for.
-import * as acting from "./acting";
+import * as acting from "./actions";
 import { beginLanding, endLanding } from "./actionTarget";
 import { connectAdapter, requestState, unmet } from "./adapter";
 import { checkAvoided } from "./avoid";

@@ -1,6 +1,6 @@
 // Finds what can be acted on, with no knowledge of the app.
 import { getAriaDisabled } from "ivya/utils";
-import { isPoint, reach } from "./acting";
+import { isPoint, reach } from "./actions";
 import { avoidedBy, isAvoided } from "./avoid";
 import { elementAt, focusedElement, isHidden, nameOf, nodeNumber, plainBox } from "./elements";
 import { layerAround, layerSights } from "./layers";

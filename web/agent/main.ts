@@ -14,7 +14,7 @@ import { imitate, prepareImitation } from "./imitation";
 import { timeInput } from "./latency";
 import { holdMessages } from "./messages";
 import { listen, type Realm } from "./natives";
-import { watchChores } from "./pendingWork";
+import { watchPendingWork } from "./pendingWork";
 import { skipPrinting } from "./printing";
 import { recordRealm, recordRoot } from "./recorder";
 import { holdFetch } from "./requests";
@@ -60,7 +60,7 @@ function instrument(realm: Realm): void {
       holdMessages(realm);
       holdAnimations(realm);
       watchForFrames(realm);
-      watchChores(realm);
+      watchPendingWork(realm);
       watchEscapes(realm);
     }
     recordErrors(realm);

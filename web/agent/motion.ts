@@ -1,6 +1,6 @@
 // What is in flight: work that an action set going, and that the page will soon be done with.
 // Clocks, spinners, polling and distant expiries are not, or the page would never be settled.
-import { isLooping } from "./ambient";
+import { ageOf, isLooping } from "./ambient";
 import { endOf, originOf, runningAnimations } from "./animations";
 import { parentOf } from "./roots";
 import { emit, now, page, run, settings } from "./run";
@@ -23,7 +23,6 @@ const BUTTON = "button, a, input, label, summary, [role=button], [role=switch], 
 const scripted = { since: 0, last: Number.NEGATIVE_INFINITY, ambient: true };
 const substantial = new WeakMap<Animation, boolean>();
 
-const ageOf = (cause: number) => now() - (run.began[cause] ?? Number.NEGATIVE_INFINITY);
 const isLoop = ({ kind, delay, nesting }: Timer) =>
   kind === "frame" || (delay <= 50 && (kind === "interval" || nesting > 2));
 

@@ -3,7 +3,7 @@
 import { canTraverse } from "./history";
 import type { EndJob } from "./jobs";
 import { listen, nextTask, type Realm, realNow, wrap } from "./natives";
-import { beginLateChore } from "./pendingWork";
+import { beginLateJob } from "./pendingWork";
 import { isDocument, roots } from "./roots";
 import { page, run } from "./run";
 import { scheduleResponse } from "./timers";
@@ -17,7 +17,7 @@ let scannedVersion = -1;
 
 /** The clock stands still until a document has been left, or the navigation has turned out to stay within it. */
 function awaitNavigation(): void {
-  underWay.push(beginLateChore("navigation"));
+  underWay.push(beginLateJob("navigation"));
 }
 
 /** Keeps the browser from refreshing by its own clock. Gives a function that lets our own navigation through. */
@@ -110,7 +110,7 @@ export function watchNavigations(realm: Realm): void {
   listen<SubmitEvent>(realm, "submit", (event) => {
     if (!event.isTrusted) return;
     // Whether it goes ahead is known only after the page's listeners.
-    const end = beginLateChore("navigation");
+    const end = beginLateJob("navigation");
     nextTask().then(() => {
       const goesAhead = !event.defaultPrevented && staysInWindow(event.target as HTMLFormElement, event.submitter);
       if (!goesAhead) end();

@@ -12,7 +12,7 @@ import { escaped, page, run } from "./run";
 import { Deadline, noteProgress, Quota, waitWhile, waitWhileLoading } from "./waiting";
 import { holdWorkers } from "./workers";
 
-interface Chore {
+interface PendingJob {
   channel: string;
   cause: number;
   /** Present once it is done. */
@@ -23,26 +23,26 @@ const MAY_NEED_THE_PAGE = ["indexed-db", "service-worker"];
 /** Far longer than either takes by itself, so that the order stays the same on a busy machine. */
 const OVERTAKEN_AFTER_MS = 500;
 
-const chores = new Set<Chore>();
+const jobs = new Set<PendingJob>();
 /** Those that may need an image, a font or a frame's document, and so are awaited only after the loads. */
-const lateChores = new Set<Chore>();
+const lateJobs = new Set<PendingJob>();
 /** Hashing a file in pieces takes hundreds of jobs in a row. A loop that takes thousands is meant to go on. */
 const quota = new Quota(2000, 4);
 
 export const partialBodies: JobHost["partial"] = new WeakMap();
-export const hasChores = () => chores.size > 0 && !quota.isSpent;
-export const hasChoresLeftOver = () => chores.size + lateChores.size > 0;
+export const hasJobs = () => jobs.size > 0 && !quota.isSpent;
+export const hasJobsLeftOver = () => jobs.size + lateJobs.size > 0;
 
-export function beginChore(channel: string, queue = chores): EndJob {
-  const chore: Chore = { channel, cause: page.cause };
-  queue.add(chore);
+export function beginJob(channel: string, queue = jobs): EndJob {
+  const job: PendingJob = { channel, cause: page.cause };
+  queue.add(job);
   noteProgress();
   return (deliver) => {
     // Once the page is leaving or the replay is over, no step may come to deliver it.
-    const hasTurn = queue.has(chore) && !page.leaving && (page.isStepping || !run.ended);
-    if (deliver && hasTurn) chore.deliver = deliver;
+    const hasTurn = queue.has(job) && !page.leaving && (page.isStepping || !run.ended);
+    if (deliver && hasTurn) job.deliver = deliver;
     else {
-      queue.delete(chore);
+      queue.delete(job);
       page.worked = true;
       deliver?.();
     }
@@ -50,48 +50,48 @@ export function beginChore(channel: string, queue = chores): EndJob {
   };
 }
 
-export const beginLateChore = (channel: string) => beginChore(channel, lateChores);
+export const beginLateJob = (channel: string) => beginJob(channel, lateJobs);
 
 /**
- * The chore whose turn it is. A transaction may be kept open until a later job is done, as Dexie's `waitFor` does,
+ * The job whose turn it is. A transaction may be kept open until a later job is done, as Dexie's `waitFor` does,
  * and a service worker may ask the page something before it answers. So these can be overtaken.
  */
-async function chooseNext(queue: Set<Chore>): Promise<Chore | undefined> {
+async function chooseNext(queue: Set<PendingJob>): Promise<PendingJob | undefined> {
   const [first] = queue;
   if (!first || first.deliver || queue.size === 1 || !MAY_NEED_THE_PAGE.includes(first.channel)) return first;
   if (await waitWhile(() => queue.has(first) && !first.deliver, OVERTAKEN_AFTER_MS)) return first;
   return [...queue].find(({ deliver }) => deliver) ?? first;
 }
 
-/** Delivers the next chore once it is done. One that takes too long is left to end in real time. */
-async function finishNext(queue: Set<Chore>): Promise<void> {
-  const chore = await chooseNext(queue);
-  if (!chore) return;
-  const deadline = new Deadline("job", chore.channel);
-  const isBusy = () => queue.has(chore) && !chore.deliver;
+/** Delivers the next job once it is done. One that takes too long is left to end in real time. */
+async function finishNext(queue: Set<PendingJob>): Promise<void> {
+  const job = await chooseNext(queue);
+  if (!job) return;
+  const deadline = new Deadline("job", job.channel);
+  const isBusy = () => queue.has(job) && !job.deliver;
   // Chromium decodes an image only for a frame that it draws.
-  while (queue === lateChores && page.needsDrawing && isBusy() && deadline.leftMs()) await realFrame();
-  const isInTime = await (queue === chores ? waitWhile(isBusy, deadline.leftMs()) : waitWhileLoading(isBusy, deadline));
+  while (queue === lateJobs && page.needsDrawing && isBusy() && deadline.leftMs()) await realFrame();
+  const isInTime = await (queue === jobs ? waitWhile(isBusy, deadline.leftMs()) : waitWhileLoading(isBusy, deadline));
   if (!isInTime) {
     deadline.noteTimeout();
-    escaped(chore.channel);
+    escaped(job.channel);
   }
-  queue.delete(chore);
+  queue.delete(job);
   quota.take();
   if (quota.isSpent) escaped("message-loop");
-  if (!chore.deliver) return;
+  if (!job.deliver) return;
   page.worked = true;
-  page.cause = chore.cause;
-  chore.deliver();
+  page.cause = job.cause;
+  job.deliver();
   await deliverMessages();
 }
 
-export async function awaitChores(): Promise<void> {
-  while (hasChores() && !page.leaving) await finishNext(chores);
+export async function awaitJobs(): Promise<void> {
+  while (hasJobs() && !page.leaving) await finishNext(jobs);
 }
 
-export const hasLateChores = () => lateChores.size > 0 && !quota.isSpent;
-export const awaitLateChore = () => finishNext(lateChores);
+export const hasLateJobs = () => lateJobs.size > 0 && !quota.isSpent;
+export const awaitLateJob = () => finishNext(lateJobs);
 
 /** An app that mocks its API in one renders only once the worker is active, and has answered a message. */
 function awaitServiceWorkers(realm: Realm): void {
@@ -99,13 +99,13 @@ function awaitServiceWorkers(realm: Realm): void {
   if (!ServiceWorkerContainer) return;
   // These are not held, since the page must get its registration in time to hear the worker's first events.
   const awaitCalls = (owner: object, names: string[]) => {
-    for (const name of names) wrap(owner, name, (call, _, args) => call(...args).finally(beginChore("service-worker")));
+    for (const name of names) wrap(owner, name, (call, _, args) => call(...args).finally(beginJob("service-worker")));
   };
   wrap(ServiceWorkerContainer.prototype, "register", async (call, _, args) => {
     const registration: ServiceWorkerRegistration = await call(...args);
     const worker = registration.installing;
     if (!worker) return registration;
-    const end = beginChore("service-worker");
+    const end = beginJob("service-worker");
     listen(worker, "statechange", () => ["activated", "redundant"].includes(worker.state) && end());
     return registration;
   });
@@ -114,7 +114,7 @@ function awaitServiceWorkers(realm: Realm): void {
   const unanswered: EndJob[] = [];
   wrap(ServiceWorker.prototype, "postMessage", (call, _, args) => {
     call(...args);
-    const end = beginChore("service-worker");
+    const end = beginJob("service-worker");
     unanswered.push(end);
     // The answer may come on a port that was sent along, as Workbox has it.
     for (const port of twinsOf(args[1])) listen(port, "message", () => end());
@@ -134,18 +134,18 @@ function holdClipboardItems(realm: Realm): void {
     const writing = call(...args);
     const given = Promise.allSettled([...(args[0] ?? [])].flatMap((item) => data.get(item) ?? []));
     await Promise.race([given, Promise.allSettled([writing])]);
-    return holdPromise(realm, writing, beginChore("clipboard"));
+    return holdPromise(realm, writing, beginJob("clipboard"));
   });
 }
 
-export function watchChores(realm: Realm): void {
+export function watchPendingWork(realm: Realm): void {
   const readLive: JobHost["readLive"] = (reading) =>
     reading.then((chunk) => {
       page.worked = true;
       escaped("slow-request");
       return chunk;
     });
-  holdJobs({ realm, begin: beginChore, listen, partial: partialBodies, readLive });
+  holdJobs({ realm, begin: beginJob, listen, partial: partialBodies, readLive });
   holdCodecs(realm);
   holdClipboardItems(realm);
   awaitServiceWorkers(realm);

@@ -4,7 +4,7 @@
 import { joinChunks } from "./jobs";
 import type { Handling } from "./model.generated";
 import { clearRealTimeout, listen, type Realm, realNow, realTimeout, wrap } from "./natives";
-import { awaitChores, hasChores, partialBodies } from "./pendingWork";
+import { awaitJobs, hasJobs, partialBodies } from "./pendingWork";
 import { masked } from "./privacy";
 import { ask } from "./rpc";
 import { emit, escaped, now, page, run, settings } from "./run";
@@ -219,9 +219,9 @@ function letGo(each: Exchange): void {
 /** A service worker's mock runs in the page, where it may read a body before it answers. */
 async function awaitResponses(): Promise<boolean> {
   const deadline = realNow() + PATIENCE_MS;
-  while (await waitWhile(() => isWaiting() && !hasChores(), deadline - realNow())) {
+  while (await waitWhile(() => isWaiting() && !hasJobs(), deadline - realNow())) {
     if (!isWaiting() || page.leaving) return true;
-    await awaitChores();
+    await awaitJobs();
   }
   return false;
 }

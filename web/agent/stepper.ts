@@ -9,7 +9,7 @@ import { deliverMessages, hasMessages } from "./messages";
 import { isSettled, MAX_FLIGHT_MS, noteScriptedChange } from "./motion";
 import { microtasksDone, nextTask, realNow, sleep } from "./natives";
 import { holdRefreshes } from "./navigations";
-import { awaitChores, awaitLateChore, hasChores, hasChoresLeftOver, hasLateChores } from "./pendingWork";
+import { awaitJobs, awaitLateJob, hasJobs, hasJobsLeftOver, hasLateJobs } from "./pendingWork";
 import { sample } from "./recorder";
 import { hasRequests, tendRequests } from "./requests";
 import { escaped, now, PROBE_MS, page, Refusal, run, settings } from "./run";
@@ -54,10 +54,10 @@ async function catchUp(): Promise<boolean> {
 async function tendOutside(asksForLoads: boolean): Promise<boolean> {
   holdRefreshes();
   findLocalImages();
-  if (hasChores()) await awaitChores();
+  if (hasJobs()) await awaitJobs();
   else if (hasRequests()) await tendRequests();
   else if (asksForLoads && (await loadsArrived())) return true;
-  else if (hasLateChores()) await awaitLateChore();
+  else if (hasLateJobs()) await awaitLateJob();
   else if (hasBusyWorkers()) await tendWorkers();
   else if (hasFeeds()) await tendFeeds();
   else return false;
@@ -110,7 +110,7 @@ async function step(to: number): Promise<void> {
     await microtasksDone();
     const sameFrame = timer.kind === "frame" && nextTimer()?.kind === "frame" && nextTimer()?.due === run.time;
     if (hasMessages() && !sameFrame) await deliverMessages();
-    if (hasChores() && !sameFrame) await awaitChores();
+    if (hasJobs() && !sameFrame) await awaitJobs();
     afterTimer();
     if (page.version !== version) noteScriptedChange(timer);
     if (page.leaving) break;
@@ -127,7 +127,7 @@ async function step(to: number): Promise<void> {
 
 /** With nothing in motion, time jumps to the next timer. */
 function nextStop(limit: number, stepMs = settings.stepMs): number {
-  const hasBacklog = hasMessages() || hasChoresLeftOver() || hasWorkersLeftOver();
+  const hasBacklog = hasMessages() || hasJobsLeftOver() || hasWorkersLeftOver();
   const moving = justActed || hasBacklog || page.needsFrame || page.needsDrawing || runningAnimations().length;
   return Math.min(limit, Math.max(run.time + stepMs, moving ? run.time : (nextTimer()?.due ?? limit)));
 }

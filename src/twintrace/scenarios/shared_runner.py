@@ -40,7 +40,7 @@ class SharedRunner:
     options: RunOptions
     access: Access
     _stack: ExitStack
-    _stages: dict[tuple[BrowserName, Mode], ReplayRunner] = field(default_factory=dict)
+    _runners: dict[tuple[BrowserName, Mode], ReplayRunner] = field(default_factory=dict)
 
     def mode_of(self, member: Member) -> Mode | None:
         """None for a file that cannot be played."""
@@ -48,24 +48,24 @@ class SharedRunner:
 
     def runner_for(self, browser: BrowserName, mode: Mode) -> ReplayRunner:
         """Each engine and mode has browsers of its own, and all use the servers of the first. For one thread only."""
-        if (browser, mode) not in self._stages:
+        if (browser, mode) not in self._runners:
             access = replace(self.access, browser=browser)
-            if first := next(iter(self._stages.values()), None):
+            if first := next(iter(self._runners.values()), None):
                 # Only the pool is wanted, so no ref may be built and no command started again.
                 running = {
                     side: build if build.folder else Build(build.ref, url=first.sites[side].url)
                     for side, build in self.builds.items()
                 }
                 pool = self._stack.enter_context(open_runner(running, mode, [], access)).pool
-                self._stages[browser, mode] = replace(first, pool=pool)
+                self._runners[browser, mode] = replace(first, pool=pool)
             else:
-                self._stages[browser, mode] = self._stack.enter_context(open_runner(self.builds, mode, [], access))
+                self._runners[browser, mode] = self._stack.enter_context(open_runner(self.builds, mode, [], access))
             # Asked here, since Ctrl-C could not stop a slow git on the threads that play.
-            checkout_source(cast(Hashable, self._stages[browser, mode].pool))
-        return self._stages[browser, mode]
+            checkout_source(cast(Hashable, self._runners[browser, mode].pool))
+        return self._runners[browser, mode]
 
     def play(self, member: Member, entry: SuiteEntry) -> None:
-        """Fills in the entry. Several threads may play at once, on stages that are already open."""
+        """Fills in the entry. Several threads may play at once, on runners that are already open."""
         began = time.monotonic()
         try:
             self._play(member, entry)

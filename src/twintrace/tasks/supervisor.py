@@ -1,6 +1,6 @@
 """The process between twintrace and an agent, which sees to it that nothing of the agent's is left running.
 
-Coding agents start their tools in sessions of their own, so ending a process group is not enough. The keeper adopts
+Coding agents start their tools in sessions of their own, so ending a process group is not enough. This one adopts
 orphans, and ends every descendant when the agent exits, when the file that cancels it appears, or when its own input
 closes, as it does however twintrace ends. No process id is ever stored.
 """

@@ -36,7 +36,7 @@ class RemoteTask(msgspec.Struct, frozen=True):
     cwd: Path
 
     def __repr__(self) -> str:
-        return f"Errand({self.plans[0].scenario})"
+        return f"RemoteTask({self.plans[0].scenario})"
 
 
 class Done(msgspec.Struct, frozen=True):
