@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from twintrace import api
 from twintrace.cli import twintrace
 
 
@@ -19,3 +20,7 @@ def test_the_help_lists_what_the_commands_say_of_themselves_and_loads_none():
     for name, summary in listed.items():
         assert " ".join(twintrace.get_command(context, name).help.split()).startswith(summary.removesuffix("..."))
         assert f"twintrace.cli.{name.replace('-', '_')}" not in printed.split()
+
+
+def test_every_name_of_the_api_is_found():
+    assert [getattr(api, name).__name__ for name in api.__all__] == api.__all__

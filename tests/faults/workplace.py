@@ -127,7 +127,7 @@ class Workplace(Repository):
     def whole_runs(self):
         folders = [manifest.parent for manifest in self.out.rglob("manifest.json") if "/." not in str(manifest.parent)]
         for folder in folders:
-            assert verify(folder)[1] == {}
+            assert verify(folder).differences == {}
             assert (folder / "report/index.html").exists()
         return folders
 

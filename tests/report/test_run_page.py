@@ -93,7 +93,7 @@ def test_the_first_screen_says_and_shows_what_broke(viewer, demo, width, scheme)
 
 def test_the_report_is_small_and_the_cases_share_their_pictures(demo):
     assert sum(file.stat().st_size for file in demo.parent.rglob("*") if file.is_file()) < 2_000_000
-    assert folders.verify(demo.parents[1])[1] == {}
+    assert folders.verify(demo.parents[1]).differences == {}
 
 
 @both_widths
@@ -373,7 +373,7 @@ def test_a_film_cannot_pull_another_file_into_a_single_one(demo, tmp_path):
     film = tmp_path / "run/raw/original.film.json"
     film.write_text(film.read_text().replace('"pictures/', '"../../../secret.png", "was": "', 1))
     with pytest.raises(api.InvalidError, match=r"film\.json: .*path"):
-        folders.single_file(tmp_path / "run", tmp_path / "one.html")
+        folders.write_single_file(tmp_path / "run", tmp_path / "one.html")
 
 
 def test_it_works_when_served(viewer, demo):
@@ -391,7 +391,10 @@ def test_an_exploration_has_an_index(viewer, tmp_path):
     (tmp_path / "page").mkdir()
     (tmp_path / "page/index.html").write_text(THROWS)
     result = api.explore(candidate=str(tmp_path / "page"), out=tmp_path / "found", sessions=1)
-    for index in (tmp_path / "found/index.html", folders.single_file(tmp_path / "found", tmp_path / "one/all.html")):
+    for index in (
+        tmp_path / "found/index.html",
+        folders.write_single_file(tmp_path / "found", tmp_path / "one/all.html"),
+    ):
         page = viewer(index, 320)
         painted(page)
         expect(page.locator(".entry")).to_contain_text(result.findings[0].sentence)

@@ -57,7 +57,7 @@ def test_only_a_fix_passes(failing, twintrace):
     assert task["state"] == "succeeded", task["sentence"]
     assert "\n  unbuildable\n" in (failing.signals / "last").read_text()
     report = next(each["uri"] for each in task["evidence"] if each["kind"] == "report")
-    assert verify(Path(report.removeprefix("file://")).parents[1])[1] == {}
+    assert verify(Path(report.removeprefix("file://")).parents[1]).differences == {}
 
 
 def test_cancel_reaches_a_build_and_a_changed_gate_is_not_retried(failing, twintrace):

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from twintrace.export.formats import export
     from twintrace.export.text_reports import junit, markdown
     from twintrace.model.errors import InvalidError
+    from twintrace.scenarios.accept import accept
     from twintrace.scenarios.config import Access
+    from twintrace.scenarios.folders import report, verify
+    from twintrace.scenarios.record import record
     from twintrace.scenarios.reduce import reduce
     from twintrace.scenarios.run import replay, run
     from twintrace.scenarios.suite import run_suite
@@ -32,6 +35,7 @@ __all__ = [
     "InvalidError",
     "Request",
     "Rules",
+    "accept",
     "bench",
     "compare_files",
     "compare_targets",
@@ -46,9 +50,11 @@ __all__ = [
     "matrix",
     "observe",
     "perf",
+    "record",
     "reduce",
     "reduce_patch",
     "replay",
+    "report",
     "run",
     "run_suite",
     "run_task",
@@ -56,6 +62,7 @@ __all__ = [
     "trace",
     "trace_repeatedly",
     "variant_matrix",
+    "verify",
     "watch_activity",
 ]
 _MODULES = {
@@ -64,6 +71,7 @@ _MODULES = {
     "InvalidError": "model.errors",
     "Request": "workload.trace",
     "Rules": "core.paired",
+    "accept": "scenarios.accept",
     "bench": "timing.bench",
     "compare_files": "workload.compare",
     "compare_targets": "workload.compare",
@@ -78,9 +86,11 @@ _MODULES = {
     "matrix": "workload.matrix",
     "observe": "workload.trace",
     "perf": "timing.perf",
+    "record": "scenarios.record",
     "reduce": "scenarios.reduce",
     "reduce_patch": "workload.compare",
     "replay": "scenarios.run",
+    "report": "scenarios.folders",
     "run": "scenarios.run",
     "run_suite": "scenarios.suite",
     "run_task": "tasks.run",
@@ -88,6 +98,7 @@ _MODULES = {
     "trace": "workload.trace",
     "trace_repeatedly": "workload.trace",
     "variant_matrix": "workload.matrix",
+    "verify": "scenarios.folders",
     "watch_activity": "activity.queries",
 }
 

@@ -6,7 +6,7 @@ import click
 
 from twintrace.cli.options import PATH
 from twintrace.cli.output import echo
-from twintrace.explore import exploration as api
+from twintrace.scenarios import accept as api
 from twintrace.scenarios.inputs import DEFAULT_ACCEPTED
 
 

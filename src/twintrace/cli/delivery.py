@@ -27,7 +27,7 @@ class OutputOptions:
 
             write_junit(result, self.junit)
         # Written first, so that a failure to write it does not follow a result that was already printed.
-        written = self.single_file and folders.single_file(folder, self.single_file)
+        written = self.single_file and folders.write_single_file(folder, self.single_file)
         if self.as_markdown:
             from twintrace.export.text_reports import markdown
 

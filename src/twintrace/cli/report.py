@@ -17,4 +17,4 @@ def report(run_folder: Path, single_file: Path | None) -> None:
 
     RUN_FOLDER is that of a run, a suite or an exploration.
     """
-    echo(f"Report: {folders.single_file(run_folder, single_file) if single_file else folders.report(run_folder)}")
+    echo(f"Report: {folders.report(run_folder, single_file=single_file)}")

@@ -1,4 +1,4 @@
-"""Finding failures with no scenario, and accepting the ones that are known."""
+"""Finding failures with no scenario."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from twintrace.judge.verdict import compare
 from twintrace.model.actions import RequestState
 from twintrace.model.base import encode
 from twintrace.model.errors import InvalidError
-from twintrace.model.exploration import Acceptance, Accepted, Exploration, Finding
+from twintrace.model.exploration import Exploration, Finding
 from twintrace.model.requirements import LatestRequestWins, TransientCleared
 from twintrace.model.results import Side
 from twintrace.model.runs import Case
@@ -29,11 +29,10 @@ from twintrace.scenarios.folders import (
     check_out_folder,
     check_page,
     findings_of,
-    runs_in,
     write_index,
     write_report,
 )
-from twintrace.scenarios.inputs import DEFAULT_ACCEPTED, load_accepted, load_scenario
+from twintrace.scenarios.inputs import load_scenario
 from twintrace.scenarios.runner import JudgedCase, ReplayRunner
 from twintrace.scenarios.save import save_run
 from twintrace.scenarios.setup import allowlist_for, as_run, open_runner
@@ -187,23 +186,3 @@ def _as_seen(found: Found, name: str) -> JudgedCase:
     comparison.notes.append(f"This is the recording of the visit that showed it. {found.remark}".rstrip())
     case = Case(scenario=scenario, recordings={"candidate": replay.recording}, comparison=comparison)
     return JudgedCase(case, {}, replay.browser)
-
-
-def accept(folder: Path, path: Path = DEFAULT_ACCEPTED) -> list[Acceptance]:
-    """Adds the built-in findings of an exploration or a run to the file of accepted ones, and returns those.
-
-    A leak that was accepted before, and has grown, gets its new amount.
-    """
-    comparisons = [run.comparison("original") for run in runs_in(folder)]
-    accepted = load_accepted(path) if path.exists() else Accepted(schema="twintrace.accepted/1", accepted=[])
-    entries = {each.fingerprint: each for each in accepted.accepted}
-    added: dict[str, Acceptance] = {}
-    for violation in (each for one in comparisons for each in one.introduced + one.vanished if each.built_in):
-        fingerprint, known = violation.fingerprint, entries.get(violation.fingerprint)
-        if not known or (violation.amount or 0) > (known.amount or 0):
-            note = known.note if known else violation.sentence
-            entries[fingerprint] = added[fingerprint] = Acceptance(
-                fingerprint=fingerprint, note=note, amount=violation.amount
-            )
-    write_atomically(path, encode(replace(accepted, accepted=list(entries.values()))))
-    return list(added.values())

@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from twintrace.core.display import command_on
 from twintrace.core.limits import SAVED_LIMIT
@@ -203,8 +203,10 @@ def write_index(out: Path) -> Path:
     return _write_page(out / INDEX, _index_of(out, whole=False))
 
 
-def report(folder: Path) -> Path:
-    """Makes the report of a run, a suite or an exploration again from the saved files."""
+def report(folder: Path, *, single_file: Path | None = None) -> Path:
+    """Makes the report of a run, a suite or an exploration again from the saved files, and returns its path."""
+    if single_file:
+        return write_single_file(folder, single_file)
     with RunFolder(folder).locked() as locked:
         if not _holds_many(folder):
             return write_report(locked)
@@ -213,23 +215,31 @@ def report(folder: Path) -> Path:
         return write_index(folder)
 
 
-def single_file(folder: Path, destination: Path) -> Path:
+def write_single_file(folder: Path, destination: Path) -> Path:
     """Writes the report of a run, a suite or an exploration as one page that holds its pictures."""
     return _write_page(
         destination, _index_of(folder, whole=True) if _holds_many(folder) else _with_pictures_inside(RunFolder(folder))
     )
 
 
-def verify(run_folder: Path) -> tuple[int, dict[str, str]]:
-    """How many files the manifests list, and which of them are `missing` or `changed`."""
+class Verification(NamedTuple):
+    files: int
+    """How many the manifests list."""
+    differences: dict[str, str]
+    """`missing` or `changed`, by the name of each file that is."""
+
+
+def verify(run_folder: Path) -> Verification:
+    """Checks the files of a run, a suite or an exploration against the hashes in their manifests."""
     runs = runs_in(run_folder)
     if not (count := sum(len(run.manifest.files) for run in runs)):
         raise InvalidError(f"the manifest in {run_folder} lists no files, so there is nothing to verify")
-    return count, {
+    differences = {
         str(run.path.relative_to(run_folder) / name): difference
         for run in runs
         for name, difference in run.differences().items()
     }
+    return Verification(count, differences)
 
 
 def open_server(folder: Path, port: int) -> tuple[FolderServer, str]:
