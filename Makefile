@@ -12,7 +12,7 @@ REAL_BUGS := examples/.build/real-bugs.done
 LIBRARIES := examples/.build/libraries.done
 PAGES := $(wildcard examples/*/*.tsx examples/*/*.css examples/*/scenarios/*.json) scripts/bundle.mjs
 
-.PHONY: demo test check format setup browser programs site bench bench-smoke
+.PHONY: demo test test-fast check format setup browser programs site bench bench-smoke
 .DELETE_ON_ERROR:
 
 demo: setup
@@ -20,6 +20,9 @@ demo: setup
 
 test: check setup programs $(CORPUS) $(REAL_BUGS)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+test-fast: .venv/.done
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal tests/core tests/model tests/judge
 
 check: $(TYPES)
 	$(BIN)/ruff check .
