@@ -3,11 +3,12 @@ from functools import partial
 
 import pytest
 from hypothesis import settings
-from support import Browser, Command
+from support import Browser, Command, require_engine
 
 from twintrace.browser.agent import agent_source
 from twintrace.browser.engines.chromium import Chromium
 from twintrace.browser.engines.find import find_chromium
+from twintrace.browser.engines.launch import launcher
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
 settings.load_profile("seeded")
@@ -33,6 +34,14 @@ def browser(request, tmp_path_factory):
     with Browser(
         lambda mode: partial(Chromium, executable, mode, agent_source()), tmp_path_factory.mktemp("pages")
     ) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
+def each_browser(request, tmp_path_factory):
+    require_engine(request.param)
+    with Browser(partial(launcher, request.param), tmp_path_factory.mktemp("pages")) as opened:
+        opened.name = request.param
         yield opened
 
 

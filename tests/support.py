@@ -14,13 +14,16 @@ from itertools import count
 from pathlib import Path
 
 import psutil
+import pytest
 
 from twintrace.browser.agent import PageOptions
+from twintrace.browser.engines.launch import launcher
 from twintrace.browser.network_policy import NetworkPolicy
 from twintrace.browser.page_session import ServedBuild
 from twintrace.browser.replay import BrowserWorker, ReplayJob
 from twintrace.judge.checks import enabled_checks
 from twintrace.judge.requirements import judge
+from twintrace.model.errors import InvalidError
 from twintrace.model.scenario import parse_scenario
 from twintrace.store.database import latest
 from twintrace.system.file_server import FolderServer
@@ -174,6 +177,13 @@ def _serving(host, handler):
 
 def stored_runs():
     return [(run.kind, run.details.get("status", run.state)) for run in reversed(latest("observation.sqlite"))]
+
+
+def require_engine(name):
+    try:
+        launcher(name, "controlled")
+    except InvalidError as error:
+        pytest.skip(str(error))
 
 
 def free_port():

@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import PIL.Image
 import pytest
-from support import BUILT, EXAMPLES, Browser, act, point, slow_server, witness
+from support import BUILT, EXAMPLES, Browser, act, point, require_engine, slow_server, witness
 
 from twintrace.browser.agent import PageOptions
 from twintrace.browser.engines.launch import launcher
@@ -18,7 +18,6 @@ from twintrace.browser.login import Login
 from twintrace.builds.resolve import Build, resolve_build
 from twintrace.judge.requirements import judge
 from twintrace.judge.verdict import compare
-from twintrace.model.errors import InvalidError
 from twintrace.model.setting import Cookie
 from twintrace.scenarios.inputs import load_scenario
 from twintrace.scenarios.serve import serve_and_launch
@@ -30,10 +29,7 @@ GO = act(0, "activate", "button")
 
 @pytest.fixture(scope="module", params=["firefox", "webkit"])
 def engine(request):
-    try:
-        launcher(request.param, "controlled")
-    except InvalidError as error:
-        pytest.skip(str(error))
+    require_engine(request.param)
     return request.param
 
 

@@ -5,13 +5,12 @@ from functools import partial
 
 import psutil
 import pytest
-from support import Browser, act, wait_for, witness
+from support import Browser, act, require_engine, wait_for, witness
 
 from twintrace.browser import page_session
 from twintrace.browser.engines import chromium
 from twintrace.browser.engines.devtools import DevTools
 from twintrace.browser.engines.launch import launcher
-from twintrace.model.errors import InvalidError
 
 GO = act(0, "activate", "#go")
 BUTTON = "<button id=go onclick='log.push(1)'>Go</button>"
@@ -73,10 +72,7 @@ def test_a_page_that_answers_but_takes_no_step_gets_no_verdict(own_browser, monk
     ("engine", "ending"), [("chromium", signal.SIGTERM), ("firefox", signal.SIGINT), ("webkit", signal.SIGTERM)]
 )
 def test_a_signal_ends_a_command_whose_browser_is_frozen(twintrace, engine, ending):
-    try:
-        launcher(engine, "controlled")
-    except InvalidError as error:
-        pytest.skip(str(error))
+    require_engine(engine)
     scenario = twintrace.write("s.json", {"actions": [{**GO, "at": 100_000}], "timing": {"mode": "wall"}})
     with witness() as (url, seen):
         page = twintrace.page("page", f"{BUTTON}<script>fetch('{url}')</script>")

@@ -7,31 +7,17 @@ import ssl
 import threading
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from support import Browser, act, wait_for
+from support import act, wait_for
 
-from twintrace.browser.engines.launch import launcher
-from twintrace.model.errors import InvalidError
 from twintrace.system import http_client
 
 TEXT, PONG = 1, 10
-
-
-@pytest.fixture(scope="module", params=["chromium", "firefox", "webkit"])
-def browser(request, tmp_path_factory):
-    try:
-        launcher(request.param, "controlled")
-    except InvalidError as error:
-        pytest.skip(str(error))
-    with Browser(partial(launcher, request.param), tmp_path_factory.mktemp("pages")) as opened:
-        opened.name = request.param
-        yield opened
 
 
 def self_signed(path):
@@ -118,9 +104,9 @@ def server(certificate=None):
         main.shutdown()
 
 
-def clicked(browser, script, **options):
+def clicked(each_browser, script, **options):
     html = f"<button>Go</button><script>$('button').onclick = async () => {{ {script} }}</script>"
-    return browser.play(html, act(0, "activate", "button"), **options)
+    return each_browser.play(html, act(0, "activate", "button"), **options)
 
 
 def answering(url, protocols=()):
@@ -128,40 +114,40 @@ def answering(url, protocols=()):
 
 
 @pytest.mark.parametrize("kind", ["page", "worker", "encrypted"])
-def test_a_socket_may_listen_but_its_first_message_stops_the_run(browser, trusted, kind):
+def test_a_socket_may_listen_but_its_first_message_stops_the_run(each_browser, trusted, kind):
     with server(trusted if kind == "encrypted" else None) as (url, seen, wait):
         script = answering(url)
         script = f"new Worker(URL.createObjectURL(new Blob([`{script}`])))" if kind == "worker" else script
-        played = clicked(browser, f"{wait}; {script}")
+        played = clicked(each_browser, f"{wait}; {script}")
     assert seen == [PONG]
     assert f"a WebSocket message for {url}/live to a server" in played.stopped
 
 
 @pytest.mark.parametrize("reason", ["hot reload", "ours", "allowed"])
-def test_messages_that_do_no_harm_go_through(browser, trusted, reason):
+def test_messages_that_do_no_harm_go_through(each_browser, trusted, reason):
     with server(None if reason == "ours" else trusted) as (url, seen, wait):
         job = {"ours": {"own_servers": (url,)}, "allowed": {"allow_writes": True}}.get(reason)
-        played = clicked(browser, f"{wait}; {answering(url, ['vite-hmr'] * (reason == 'hot reload'))}", job=job)
+        played = clicked(each_browser, f"{wait}; {answering(url, ['vite-hmr'] * (reason == 'hot reload'))}", job=job)
     assert (played.stopped, seen) == (None, [PONG, TEXT])
 
 
-def test_within_tls_reading_is_free_and_writing_is_not(browser, trusted, tmp_path):
-    if browser.name == "chromium":
+def test_within_tls_reading_is_free_and_writing_is_not(each_browser, trusted, tmp_path):
+    if each_browser.name == "chromium":
         pytest.skip("its requests are paused before they are encrypted")
     with server(trusted) as (url, seen, _), server(self_signed(tmp_path / "other.pem")) as (impostor, fooled, _):
         reading = f"for (const url of {[url, impostor]}) log.push(await fetch(url).then((r) => r.text(), () => 'no'))"
-        assert clicked(browser, reading).log == ["ok", "no"]
-        assert f"POST {url}/items to a" in clicked(browser, f"fetch('{url}/items', {{ method: 'POST' }})").stopped
+        assert clicked(each_browser, reading).log == ["ok", "no"]
+        assert f"POST {url}/items to a" in clicked(each_browser, f"fetch('{url}/items', {{ method: 'POST' }})").stopped
     assert (seen, fooled) == (["GET /"], [])
 
 
 @pytest.mark.parametrize("way", ["beacon", "service worker"])
-def test_a_write_from_the_background_is_refused(browser, way):
+def test_a_write_from_the_background_is_refused(each_browser, way):
     with server() as (url, seen, _):
         files = {"worker.js": f"fetch('{url}/items', {{ method: 'POST' }})"}
         script = {
             "beacon": f"navigator.sendBeacon('{url}/items', 'x')",
             "service worker": "navigator.serviceWorker.register('worker.js')",
         }[way]
-        wait_for(lambda: f"POST {url}/items to a" in (clicked(browser, script, files=files).stopped or ""))
+        wait_for(lambda: f"POST {url}/items to a" in (clicked(each_browser, script, files=files).stopped or ""))
     assert not seen
