@@ -156,7 +156,8 @@ def test_commands_share_a_build_and_one_takes_over_from_another_that_is_killed(r
     first = twintrace.start(*RUN, "--candidate", "git:HEAD")
     wait_for(builds_made)
     others = [twintrace.start(*RUN, "--candidate", "git:HEAD", "--out", f".trace/{name}") for name in "ab"]
-    assert all("waiting for the same build" in other.stderr.readline() for other in others)
+    for other in others:
+        assert "waiting for the same build" in other.stderr.readline()
     first.kill()
     wait_for(lambda: builds_made() == 2)
     Path(os.environ["BUILDS"] + ".go").touch()

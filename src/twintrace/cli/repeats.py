@@ -4,6 +4,9 @@ from collections import defaultdict
 
 import click
 
+# Scripts give a usual place first and another after it, and where a result goes has no part in its verdict.
+_LAST_ONE_COUNTS = "out"
+
 
 def refuse_repeats(command: click.Command, name: str | None, arguments: list[str], parent: click.Context) -> None:
     """Checks a command and its subcommands. A flag may be repeated, and so may an option that collects its values."""
@@ -13,6 +16,7 @@ def refuse_repeats(command: click.Command, name: str | None, arguments: list[str
     for parameter in order:
         if isinstance(parameter, click.Option) and not parameter.multiple and not parameter.count:
             given[parameter.name].append(parameter)
+    given.pop(_LAST_ONE_COUNTS, None)
     for first, *others in given.values():
         for other in others:
             if other is not first:
