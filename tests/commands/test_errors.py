@@ -86,3 +86,11 @@ def test_a_malformed_span_is_no_pass(twintrace):
     result = run(twintrace, on_click(""), None, "--span", "it:action.start[index]:action.end")
     assert (result.returncode, "it: invalid span endpoint selector" in result.out + result.err) == (2, True)
     assert run(twintrace, on_click(""), None, "--span", "it:action.start:action.end").returncode == 0
+
+
+def test_explore_follows_a_link_into_a_new_tab(twintrace):
+    for name, script in (("old", ""), ("new", "missing()")):
+        twintrace.page(name, "<a href=help.html target=_blank>Help</a>")
+        twintrace.write(f"{name}/help.html", f"<script>{script}</script>")
+    result = twintrace("explore", "--baseline", "old", "--candidate", "new", "--sessions", 2)
+    assert (result.returncode, "in a new tab at /help.html, the page threw" in result.out) == (1, True), result.out

@@ -31,7 +31,7 @@ export function avoidedBy(element: Element): string | undefined {
 
 export function isAvoided(element: Element): boolean {
   const link = element.closest<HTMLAnchorElement>("a[href]");
-  const leaves = link && (link.origin !== location.origin || link.target === "_blank" || link.hasAttribute("download"));
+  const leaves = link && (link.origin !== location.origin || link.hasAttribute("download"));
   return (!!leaves && link.protocol !== "javascript:") || avoidedBy(element) !== undefined;
 }
 
