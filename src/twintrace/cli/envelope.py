@@ -98,10 +98,7 @@ class Printer(msgspec.Struct, frozen=True):
         Console().print(Markdown(harmless(markdown(result)), hyperlinks=False))
 
     def _fail(self, error: InvalidError, operation: str | None) -> NoReturn:
-        # It is imported here since `activity` must start quickly.
-        from twintrace.core.credentials import mask_urls
-
-        message = mask_urls(str(error)).encode(errors="replace").decode()
+        message = str(error).encode(errors="replace").decode()
         envelope = self._envelope(
             error.exit_code,
             operation,

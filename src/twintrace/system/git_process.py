@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from twintrace.core.credentials import mask_argument, mask_urls
+from twintrace.core.credentials import mask_argument
 from twintrace.model.errors import InvalidError
 from twintrace.system.cleanup import Guard, unmarked
 from twintrace.system.signals import is_signal_held, is_uninterrupted, is_unwinding, uninterrupted
@@ -127,7 +127,7 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 def _failure(folder: Path, arguments: Sequence[str], cause: str) -> InvalidError:
     shown = " ".join(map(mask_argument, arguments))
-    return InvalidError(f"`git {shown}` failed in {folder}: {mask_urls(cause)}", "git.command_failed")
+    return InvalidError(f"`git {shown}` failed in {folder}: {cause}", "git.command_failed")
 
 
 def git(
